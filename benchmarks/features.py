@@ -22,7 +22,8 @@ from radiomics.featureextractor import RadiomicsFeatureExtractor
 
 from analysis.features import extract_features
 from analysis.features.custom import CustomSet
-from analysis.imaging.files import to_itk, write_volume
+from analysis.imaging.files import to_itk
+from analysis.imaging.nifti_writer import write_nifti
 from analysis.imaging.volume import Geometry, Region, Triple, Volume
 from analysis.tables.writing import write_csv
 
@@ -142,7 +143,7 @@ def compare_command(folder: Path) -> None:
     ]
     for size in BATCH_DIAMETERS_MM:
         for volume, suffix in zip(phantom(WHOLE_SCAN, size), ("", "m"), strict=True):
-            write_volume(volume, folder / f"{size}{suffix}.nii.gz")
+            write_nifti(volume, folder / f"{size}{suffix}.nii.gz")
     table, out = folder / "cases.csv", folder / "features.csv"
     write_csv(table, ["id", "image", "mask"], cases)
     command = [

@@ -24,8 +24,8 @@ from analysis.segmentation import (
     METHODS,
     Guide,
     Outline,
+    draft_outline,
     in_plane_diameters,
-    outline_lesion,
     place_marking,
 )
 from analysis.segmentation.doubts import CUT_OFF
@@ -138,9 +138,8 @@ def score(case: Case, method: str, short_axis: bool = False) -> Score:
         except InputError:
             short_axis = False  # The simulated error can turn a very short axis along the long one.
     start = time.process_time()
-    found = outline_lesion(
-        case.volume, case.long_axis, case.short_axis if short_axis else None, method=method
-    )
+    # The draft, since the unknown voxels round a widened crop would trim the final mask.
+    found = draft_outline(case.volume, case.long_axis, case.short_axis if short_axis else None, method=method)
     seconds = time.process_time() - start
     overlap = dice(found.region, case.truth)
     return Score(found, overlap, found.region.voxels.sum() / case.truth.voxels.sum(), seconds)

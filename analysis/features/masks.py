@@ -1,7 +1,6 @@
 """From a user's mask file to a region on the image's grid."""
 
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import SimpleITK as sitk
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from analysis.errors import InputError
 from analysis.imaging.files import to_itk
-from analysis.imaging.volume import Geometry, Region, Volume
+from analysis.imaging.volume import Geometry, Region, Volume, box_corners
 
 # File formats round their geometry, NIfTI to single precision.
 SAME_PLACE_VOXELS = 0.01
@@ -36,13 +35,13 @@ def labelled_region(mask: Volume, label: float | None = None, column: str = "lab
 
 def shares_voxels(region: Region, source: Geometry, target: Geometry) -> bool:
     """Whether the region's voxels have the same indices on both grids."""
-    corners = _corners(region)
+    corners = box_corners(region.voxels.shape, 0.5) + region.offset
     return bool(np.abs(target.to_index(source.to_patient(corners)) - corners).max() < SAME_PLACE_VOXELS)
 
 
 def resample_region(region: Region, source: Geometry, target: Geometry) -> Region:
     """The voxels of `target` whose centres lie, in the patient, inside `region` of `source`."""
-    corners = source.to_patient(_corners(region))
+    corners = source.to_patient(box_corners(region.voxels.shape, 0.5) + region.offset)
     if not (
         target.contains(corners)
         or target.contains(source.to_patient(np.argwhere(region.voxels) + region.offset))
@@ -57,10 +56,6 @@ def resample_region(region: Region, source: Geometry, target: Geometry) -> Regio
     if not voxels.any():
         raise InputError("The mask is so small that it covers no voxel centre of the image.")
     return Region.from_mask(voxels, tuple(start.tolist()))
-
-
-def _corners(region: Region) -> NDArray[np.float64]:
-    return np.array(list(product(*((part.start - 0.5, part.stop - 0.5) for part in region.box))))
 
 
 def _box_image(voxels: NDArray[np.uint8], grid: Geometry, start: NDArray[np.intp]) -> sitk.Image:

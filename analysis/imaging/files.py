@@ -1,4 +1,4 @@
-"""Volumes in NIfTI, NRRD and MetaImage files, through SimpleITK."""
+"""Reading volumes from NIfTI, NRRD and MetaImage files, through SimpleITK."""
 
 from pathlib import Path
 
@@ -43,7 +43,3 @@ def read_volume(path: Path) -> Volume:
     if path.name.lower().endswith((".nii", ".nii.gz")):
         check_nifti(path, volume.voxels)
     return volume
-
-
-def write_volume(volume: Volume, path: Path) -> None:
-    sitk.WriteImage(to_itk(volume), path)

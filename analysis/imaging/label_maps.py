@@ -2,19 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from analysis.errors import InputError
-from analysis.imaging.volume import Geometry, Region
+from analysis.imaging.volume import Geometry, Region, box_corners
 from analysis.imaging.voxel_grids import VoxelFile
 
 MAX_LABELS = 200
 _LEAST_ALIKE = 0.8
-_CORNERS = np.array(list(product((0, 1), repeat=3)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +38,7 @@ class Label:
             return bool(np.all((places >= -margin) & (places <= np.array(grid.shape) - 1 + margin)))
 
         offset, voxels = self.region.offset, self.region.voxels
-        return inside(offset + _CORNERS * (np.array(voxels.shape) - 1)) or all(
+        return inside(offset + box_corners(voxels.shape)) or all(
             inside(np.argwhere(plane[None]) + offset + (index, 0, 0)) for index, plane in enumerate(voxels)
         )
 
@@ -54,7 +52,7 @@ class Label:
             raise InputError("part of it lies outside the scan")
         # An empty border, for the voxels that fall outside the label's box.
         source, corner = np.pad(self.region.voxels, 1), np.array(self.region.offset) - 1
-        box = grid.to_index(self.geometry.to_patient(corner + _CORNERS * (np.array(source.shape) - 1)))
+        box = grid.to_index(self.geometry.to_patient(corner + box_corners(source.shape)))
         low = np.floor(box.min(axis=0)).clip(0, grid.shape).astype(int)
         high = (np.ceil(box.max(axis=0)) + 1).clip(0, grid.shape).astype(int)
         mask = np.zeros(high - low, bool)
@@ -69,18 +67,14 @@ class Label:
         return Region.from_mask(mask, tuple(low.tolist()))
 
 
-def _corners(geometry: Geometry) -> NDArray[np.float64]:
-    return geometry.to_patient(_CORNERS * geometry.shape - 0.5)
-
-
 def _is_same_grid(one: Geometry, other: Geometry) -> bool:
-    apart = np.abs(other.to_index(_corners(one)) - (_CORNERS * other.shape - 0.5)).max()
+    apart = np.abs(other.to_index(one.corners(0.5)) - box_corners(other.shape, 0.5)).max()
     return one.shape == other.shape and bool(apart < 0.1)
 
 
 def share_a_grid(one: Geometry, other: Geometry) -> bool:
     """Whether two grids have the same voxels, in whatever order."""
-    apart = np.linalg.norm(_corners(one)[:, None] - _corners(other), axis=-1).min(axis=1).max()
+    apart = np.linalg.norm(one.corners(0.5)[:, None] - other.corners(0.5), axis=-1).min(axis=1).max()
     return sorted(one.shape) == sorted(other.shape) and bool(apart < 0.1 * min(one.spacing))
 
 

@@ -16,6 +16,11 @@ from analysis.errors import InputError
 Triple = tuple[float, float, float]
 
 
+def box_corners(shape: tuple[int, ...], margin: float = 0) -> NDArray[np.float64]:
+    """The indices of an array's corner voxels, or of points `margin` voxels further out."""
+    return np.array(list(product(*((-margin, size - 1 + margin) for size in shape))), dtype=float)
+
+
 @dataclass(frozen=True)
 class Geometry:
     """Where a grid lies in the patient.
@@ -48,6 +53,16 @@ class Geometry:
         return float(np.prod(self.spacing))
 
     @property
+    def reading_axes(self) -> list[int]:
+        """The array axes, first that across the plane in which lesions are measured.
+
+        RECIST 1.1 measures in the plane of acquisition. Storage order does not tell it, but thick slices or a
+        lone one do. Without either it is the axial plane.
+        """
+        is_thick = np.asarray(self.spacing) > 1.5 * np.median(self.spacing)
+        return sorted(range(3), key=lambda k: (self.shape[k] > 1, not is_thick[k], -abs(self.axes[k][2])))
+
+    @property
     def _steps(self) -> NDArray[np.float64]:
         return np.asarray(self.axes, dtype=float) * np.asarray(self.spacing, dtype=float)[:, None]
 
@@ -57,7 +72,7 @@ class Geometry:
 
     def corners(self, margin: float = 0) -> NDArray[np.float64]:
         """The LPS centres of the corner voxels, or points `margin` voxels further out: 0.5 is the edge."""
-        return self.to_patient(list(product(*((-margin, size - 1 + margin) for size in self.shape))))
+        return self.to_patient(box_corners(self.shape, margin))
 
     def to_index(self, points: ArrayLike) -> NDArray[np.float64]:
         """Fractional (slice, row, column) indices (..., 3) of LPS points (..., 3)."""

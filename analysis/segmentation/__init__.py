@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 from analysis.errors import InputError
 from analysis.imaging.volume import Region, Volume
 from analysis.segmentation import methods
-from analysis.segmentation.diameters import Diameters, in_plane_diameters
-from analysis.segmentation.doubts import shape_doubts
+from analysis.segmentation.diameters import Diameters, in_plane_diameters, mask_diameters
+from analysis.segmentation.doubts import CUT_OFF, shape_doubts
 from analysis.segmentation.guide import Guide, check_guide, follow_guide
 from analysis.segmentation.marking import place_marking
 from analysis.segmentation.patch import cut_patch
+from analysis.segmentation.unknown import measured_part, touches_unknown
 
 __all__ = [
     "DEFAULT_METHOD",
@@ -23,7 +24,9 @@ __all__ = [
     "Diameters",
     "Guide",
     "Outline",
+    "draft_outline",
     "in_plane_diameters",
+    "mask_diameters",
     "outline_lesion",
     "place_marking",
     "segment_lesion",
@@ -45,7 +48,7 @@ class Outline:
 def segment_lesion(
     volume: Volume, long_axis: ArrayLike, short_axis: ArrayLike | None = None, *, method: str = DEFAULT_METHOD
 ) -> Region:
-    """The lesion that a reader marked, never empty.
+    """The lesion that a reader marked, never empty, and with no voxel that is NaN or a scanner's padding.
 
     Parameters
     ----------
@@ -61,7 +64,7 @@ def segment_lesion(
     """
     module = _method_for(volume, method)
     patch = cut_patch(volume, place_marking(volume.geometry, long_axis, short_axis))
-    return patch.to_region(module.segment(patch))
+    return measured_part(patch.to_region(module.segment(patch)), volume)
 
 
 def outline_lesion(
@@ -76,6 +79,20 @@ def outline_lesion(
 
     The doubts are about the method's own outline, from which the uncorrected slices still derive.
     """
+    draft = draft_outline(volume, long_axis, short_axis, method=method, guide=guide)
+    is_cut_off = CUT_OFF not in draft.doubts and touches_unknown(draft.region, volume)
+    return Outline(measured_part(draft.region, volume), draft.doubts + [CUT_OFF] * is_cut_off)
+
+
+def draft_outline(
+    volume: Volume,
+    long_axis: ArrayLike,
+    short_axis: ArrayLike | None = None,
+    *,
+    method: str = DEFAULT_METHOD,
+    guide: Guide | None = None,
+) -> Outline:
+    """Before unknown voxels are taken out. For scoring on tight crops, whose edges must not trim a mask."""
     module = _method_for(volume, method)
     if guide:
         check_guide(guide, volume.geometry)

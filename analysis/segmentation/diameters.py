@@ -57,14 +57,9 @@ def in_plane_diameters(region: Region, geometry: Geometry) -> Diameters:
     )
 
 
-def axial_axis(geometry: Geometry) -> int:
-    """The array axis that runs most nearly from foot to head."""
-    return int(np.abs(np.array(geometry.axes)[:, 2]).argmax())
-
-
-def axial_diameters(region: Region, geometry: Geometry) -> Diameters:
-    """On axial slices, however the scan is stored. `slice_index` counts along `axial_axis`."""
-    order = np.roll(range(3), -axial_axis(geometry))
+def mask_diameters(region: Region, geometry: Geometry) -> Diameters:
+    """In the scan's reading plane, however it is stored. `slice_index` counts across that plane."""
+    order = np.roll(range(3), -geometry.reading_axes[0])
 
     def turned(values: Any) -> Any:
         return tuple(values[axis] for axis in order)

@@ -36,5 +36,8 @@ def _widest(patch: Patch, mask: Mask) -> float:
 def _is_cut_off(patch: Patch, mask: Mask) -> bool:
     """Whether the lesion meets the scan's edge with a broad face, and not just with its tip."""
     seen = mask & patch.known
-    face = seen & ndimage.binary_dilation(~patch.known)
-    return bool(face.sum() > BROADEST_FACE * seen.sum(axis=(1, 2)).max())
+    ends = seen & ndimage.maximum_filter1d(~patch.known, 3, axis=0)
+    sides = seen & ndimage.maximum_filter(~patch.known, (1, 3, 3))
+    # In pixels: a voxel's side is as tall as its slice is thick.
+    face = ends.sum() + sides.sum() * patch.slice_step / patch.pixel
+    return bool(face > BROADEST_FACE * seen.sum(axis=(1, 2)).max())

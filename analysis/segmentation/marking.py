@@ -93,13 +93,12 @@ def _extent(geometry: Geometry) -> str:
 def _axes_holding(geometry: Geometry, indices: NDArray[np.float64]) -> list[int]:
     """The array axes along which all points share a slice, the likeliest reading plane first.
 
-    A line along a row lies in two planes. Readers use the plane of thick slices, or else the axial one.
+    A line along a row lies in two planes.
     """
     level = (np.ptp(np.round(indices), axis=0) == 0) | (np.ptp(indices, axis=0) < 0.5)
     # A line shorter than a voxel is level along every axis, even the one that it follows.
     level[np.argmax(np.abs(indices[1] - indices[0]) * geometry.spacing)] = False
-    thick = np.asarray(geometry.spacing) > 1.5 * np.median(geometry.spacing)
-    return sorted(np.flatnonzero(level).tolist(), key=lambda k: (not thick[k], -abs(geometry.axes[k][2])))
+    return [axis for axis in geometry.reading_axes if level[axis]]
 
 
 def _check_crossing(marking: Marking) -> None:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from analysis.errors import InputError
 from analysis.imaging.volume import Region, Volume
 from analysis.segmentation.marking import Marking
+from analysis.segmentation.unknown import is_measured
 
 Field = NDArray[np.float32]
 Mask = NDArray[np.bool_]
@@ -21,8 +22,6 @@ PIXELS_ALONG_LINE = (28, 56)
 # How far the patch reaches from the line's middle, in lengths of the line.
 REACH_IN_PLANE = 0.85
 REACH_ACROSS_SLICES = 1.5
-# Scanners fill the corners outside their field of view with a value far below air.
-PADDING_BELOW_HU = -1500.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +147,7 @@ def _sample(voxels: NDArray[np.generic], samplings: tuple[Sampling, ...]) -> tup
     crop = voxels[tuple(sampling.span for sampling in samplings)]
     weights = [sampling.from_scan() for sampling in samplings]
     known = _in_scan(samplings)
-    measured = np.isfinite(crop) & np.greater_equal(crop, PADDING_BELOW_HU)
+    measured = is_measured(crop)
     if measured.all():
         return _resample(crop, weights), known
     share = _resample(measured, weights)

@@ -9,7 +9,7 @@ from scipy.linalg import polar
 
 from analysis.imaging.volume import Geometry, Region, Volume
 from analysis.segmentation import DEFAULT_METHOD, outline_lesion, place_marking, segment_lesion
-from analysis.segmentation.diameters import Ends, axial_axis, axial_diameters, sizes_agree
+from analysis.segmentation.diameters import Ends, mask_diameters, sizes_agree
 from analysis.tracking.alignment import Points
 from analysis.tracking.registration import Registration
 from analysis.tracking.sampling import cube_round, view
@@ -69,7 +69,7 @@ def track_lesion(
     InputError
         If the lines do not mark a lesion on the prior.
     """
-    place_marking(prior.geometry, long_axis, short_axis)
+    drawn_across = prior.geometry.axes[place_marking(prior.geometry, long_axis, short_axis).order[0]]
     if registration.failure:
         return NotFound(None, registration.failure)
     region = region or segment_lesion(prior, long_axis, short_axis, method=method)
@@ -106,6 +106,9 @@ def track_lesion(
         "The proposal lies beside the expected place. Check that it is the same lesion.": (
             math.dist(pose.centre, place) > max(4, 0.5 * pose.scale * edge.radius_mm)
         ),
+        "The follow-up is measured in another plane than the prior line, so the sizes may not compare.": (
+            not _is_reading_plane(drawn_across, follow_up.geometry)
+        ),
         "The scans match poorly round this lesion. Check that it is the same lesion.": (
             match < CLEAR_LOCAL_MATCH
         ),
@@ -113,15 +116,19 @@ def track_lesion(
     return _proposal(follow_up, line, [doubt for doubt, applies in checks.items() if applies], method)
 
 
+def _is_reading_plane(normal: ArrayLike, geometry: Geometry) -> bool:
+    return bool(abs(np.dot(normal, geometry.axes[geometry.reading_axes[0]])) > math.cos(math.pi / 4))
+
+
 def _proposal(follow_up: Volume, carried: Points, doubts: list[str], method: str) -> Found | NotFound:
-    line = _in_axial_slice(carried, follow_up.geometry)
+    line = _in_reading_slice(carried, follow_up.geometry)
     middle = line.mean(axis=0)
     if not all(_is_seen(follow_up, point) for point in (*line, middle)):
         return _missing(middle, "The lesion lies partly outside the follow-up scan.")
     outline = outline_lesion(follow_up, line, method=method)
     if _is_cut_off(outline.region, follow_up.geometry):
         return _missing(middle, "The lesion runs to the edge of the follow-up scan, and may be cut off.")
-    diameters = axial_diameters(outline.region, follow_up.geometry)
+    diameters = mask_diameters(outline.region, follow_up.geometry)
     if not sizes_agree(diameters.long_mm, math.dist(*line)):
         doubts = [*doubts, "The outline and the search for the lesion disagree on its size."]
     return Found(outline.region, diameters.long_axis, diameters.short_axis, [*doubts, *outline.doubts])
@@ -141,9 +148,9 @@ def _is_cut_off(region: Region, geometry: Geometry) -> bool:
     )
 
 
-def _in_axial_slice(line: Points, geometry: Geometry) -> Points:
-    """The line laid in the axial slice nearest its middle. One that was not drawn axially is turned."""
-    axis, length = axial_axis(geometry), math.dist(*line)
+def _in_reading_slice(line: Points, geometry: Geometry) -> Points:
+    """The line laid in the nearest slice of the reading plane. One that runs across that plane is turned."""
+    axis, length = geometry.reading_axes[0], math.dist(*line)
     normal, run = np.array(geometry.axes[axis]), line[1] - line[0]
     flat = run - (run @ normal) * normal
     if np.linalg.norm(flat) < 0.7 * length:

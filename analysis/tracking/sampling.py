@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from analysis.imaging.volume import Geometry, Volume
-from analysis.segmentation.patch import PADDING_BELOW_HU
+from analysis.segmentation.unknown import PADDING_BELOW_HU
 from analysis.tracking.alignment import Points
 
 Field = NDArray[np.float32]

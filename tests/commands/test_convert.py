@@ -6,9 +6,10 @@ import pydicom
 import pytest
 
 from analysis.errors import InputError
-from analysis.imaging.files import read_volume, write_volume
+from analysis.imaging.files import read_volume
 from analysis.imaging.volume import Geometry, Volume
 from tests.analysis.imaging.dicom_studies import SPACE_UID, ct_series, instance, item, write_zip
+from tests.analysis.imaging.itk_files import write_volume
 from trialweb.cli import run_file_command
 
 

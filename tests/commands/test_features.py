@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from analysis.features import batch
-from analysis.imaging.files import write_volume
 from tests.analysis.features.lesions import noise, volume_of
+from tests.analysis.imaging.itk_files import write_volume
 from trialweb.cli import main
 
 SPACING = (4.0, 1.0, 1.0)

@@ -4,9 +4,10 @@ import sys
 import numpy as np
 import pytest
 
-from analysis.imaging.files import read_volume, write_volume
+from analysis.imaging.files import read_volume
 from analysis.imaging.volume import Volume
 from analysis.segmentation.cascade import Networks
+from tests.analysis.imaging.itk_files import write_volume
 from tests.analysis.segmentation.liver_phantoms import GRID, TUMOUR_CENTRE, body, dice, threshold_networks
 from trialweb import cli
 from trialweb.commands import train_network

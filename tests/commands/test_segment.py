@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from analysis.imaging.files import read_volume, write_volume
+from analysis.imaging.files import read_volume
+from tests.analysis.imaging.itk_files import write_volume
 from tests.analysis.segmentation.phantoms import phantom
 from trialweb import cli
 from trialweb.commands import segment
@@ -100,11 +101,11 @@ def test_a_failed_write_leaves_the_folder_as_it_was(command, monkeypatch):
     def fill_the_disk(volume, path):
         path.write_bytes(b"half")
         if path.name.startswith("second"):
-            raise RuntimeError
+            raise OSError
 
     out = command(GOOD)
     before = (out / "first.nii.gz").read_bytes()
-    monkeypatch.setattr(segment, "write_volume", fill_the_disk)
+    monkeypatch.setattr(segment, "write_nifti", fill_the_disk)
     with pytest.raises(SystemExit, match="cannot be written"):
         command(GOOD, "second,scan.nii.gz,-18,0,0,18,0,0")
     assert [path.read_bytes() for path in out.iterdir()] == [before]

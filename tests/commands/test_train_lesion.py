@@ -3,12 +3,12 @@ import sys
 import numpy as np
 import pytest
 
-from analysis.imaging.files import write_volume
 from analysis.imaging.volume import Volume
 from analysis.segmentation import frame
 from analysis.segmentation.runtime import open_network
 from analysis.training.lesion.examples import Examples
 from analysis.training.lesion.sources import continued, read_sources
+from tests.analysis.imaging.itk_files import write_volume
 from tests.analysis.segmentation.phantoms import LUNG, phantom
 from trialweb import cli
 

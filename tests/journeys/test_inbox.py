@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from analysis.imaging.files import write_volume
 from analysis.imaging.volume import Geometry, Volume
 from analysis.simulation.dicom import dicom_zip
+from tests.analysis.imaging.itk_files import write_volume
 from tests.server import running
 
 PASSWORD = "a long enough phrase"

@@ -11,10 +11,10 @@ from django.http import Http404
 from django.urls import reverse
 
 from analysis.errors import InputError
-from analysis.imaging.files import write_volume
 from analysis.imaging.volume import Volume
 from analysis.simulation.dicom import dicom_zip
 from tests.analysis.imaging.dicom_studies import ROOT, ct_series
+from tests.analysis.imaging.itk_files import write_volume
 from tests.web.cast import GRID, ball_volume, day, run_jobs
 from tests.web.test_scans import OTHER_HEIGHTS, stored_files, take_in, zipped
 from trialweb.api.services import create_token

@@ -10,12 +10,14 @@ from analysis.errors import InputError
 from analysis.imaging.volume import Geometry, Region
 from analysis.response import Role, Status
 from tests.web.cast import line_across, run_jobs
+from trialweb.api.proposal_routes import ProposalOut
 from trialweb.audit.models import AuditEntry
 from trialweb.jobs.models import Job
 from trialweb.reads.cascade import request_cascade, request_cascades
 from trialweb.reads.cases import load_case
 from trialweb.reads.features import StoredFeatures
 from trialweb.reads.mask_editing import accept_mask, correct_mask, paint_organ, withdraw_region
+from trialweb.reads.masks import make_mask
 from trialweb.reads.models import Alignment, CascadeResult, Mask, Measurement, OrganRegion, Proposal
 from trialweb.reads.proposals import accept_proposal, dismiss_proposal, make_proposal, still_open
 from trialweb.reads.services import (
@@ -299,6 +301,33 @@ class TestCascade:
         proposal = make_proposal(Scan(grid=asdict(grid)), upright)
         assert proposal.long_mm == pytest.approx(20, abs=1)
         assert proposal.long_axis[0][2] == proposal.long_axis[1][2]
+
+    @pytest.mark.parametrize(("spacing", "long_mm"), [((1, 1, 1), 20), ((2, 1, 1), 60)])
+    def test_a_proposal_and_its_mask_have_one_diameter_on_a_coronal_scan(self, cast, spacing, long_mm):
+        grid = Geometry((30, 70, 30), spacing, axes=((0, 1, 0), (0, 0, -1), (1, 0, 0)))
+        y, z, x = np.indices(grid.shape)
+        upright = Region.from_mask(np.hypot(np.hypot((y - 15) * spacing[0], x - 15), (z - 35) / 3) < 10)
+        scan = Scan(grid=asdict(grid))
+        mask = make_mask(Measurement(scan=scan), upright, Mask.UPLOADED)
+        sizes = make_proposal(scan, upright).long_mm, mask.diameters["long_mm"]
+        assert sizes == pytest.approx((long_mm, long_mm), abs=1.5)
+
+    @pytest.mark.parametrize("phase", ["arterial", "unenhanced", "delayed"])
+    def test_another_phase_than_portal_venous_is_doubted_even_if_set_after_the_run(self, cast, client, phase):
+        scan = cast.scan(cast.timepoint(cast.patient(), -5))
+        request_cascade(cast.reader, scan)
+        assert waiting()[0].all_doubts == []
+        assert "made for the portal venous" not in room(client, cast.reader, scan).text
+        confirm_phase(cast.reader, scan, phase, **WHY)
+        assert f"phase is {phase}. The cascade is made for" in room(client, cast.reader, scan).text
+        (tumour,) = waiting()
+        (doubt,) = ProposalOut.from_orm(tumour).doubts
+        assert f"phase is {phase}" in doubt
+        assert accept_proposal(cast.reader, tumour, Role.TARGET).masks.get().open_doubts == [doubt]
+
+    def test_an_unconfirmed_phase_is_doubted(self):
+        (doubt,) = Proposal(scan=Scan(proposed_phase="portal-venous"), cascade_id=1).all_doubts
+        assert "not confirmed" in doubt
 
     def test_a_withdrawn_liver_does_not_return(self, cast, baseline, monkeypatch):
         request_cascade(cast.reader, baseline.scan)

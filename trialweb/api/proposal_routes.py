@@ -37,7 +37,7 @@ class ProposalOut(Schema):
     long_mm: float | None
     short_mm: float | None
     volume_mm3: float | None
-    doubts: list[str]
+    doubts: list[str] = Field(alias="all_doubts")
     outcome: str = Field(description="Empty until it is accepted, dismissed or replaced.")
 
     @staticmethod
@@ -78,7 +78,8 @@ class CascadesOut(Schema):
 def list_proposals(request: HttpRequest, trial_id: int, query: Query[ProposalFilters]) -> Any:
     """None counts toward a call, feature, model or table until it is accepted."""
     rows = narrowed(Access(request, trial_id).rows(Proposal, query.patient), read=query.read, scan=query.scan)
-    return query.page((rows if query.history else proposals.still_open(rows)).select_related("source"))
+    wanted = rows if query.history else proposals.still_open(rows)
+    return query.page(wanted.select_related("source", "scan"))
 
 
 @router.get(PROPOSAL + "/runs", response=RunsOut)

@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.errors import InputError
-from analysis.imaging.files import read_volume, write_volume
+from analysis.imaging.files import read_volume
+from analysis.imaging.nifti_writer import write_nifti
 from analysis.imaging.volume import Geometry, Volume
 from analysis.segmentation import DEFAULT_METHOD, METHODS, Outline, outline_lesion, place_marking
 from analysis.tables.reading import Row, read_table
@@ -155,8 +156,8 @@ def _write_all(masks: dict[str, tuple[Outline, Geometry]], folder: Path) -> None
     with tempfile.TemporaryDirectory(dir=folder, prefix=".segment-") as drafts:
         for name, (outline, geometry) in masks.items():
             try:
-                write_volume(Volume(outline.region.to_mask(geometry.shape), geometry), Path(drafts, name))
-            except RuntimeError as error:
+                write_nifti(Volume(outline.region.to_mask(geometry.shape), geometry), Path(drafts, name))
+            except OSError as error:
                 raise InputError(f"{folder / name} cannot be written. Is the disk full?") from error
         for name in masks:
             Path(drafts, name).replace(folder / name)

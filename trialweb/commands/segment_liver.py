@@ -9,7 +9,8 @@ import numpy as np
 from scipy import ndimage
 
 from analysis.errors import InputError
-from analysis.imaging.files import read_volume, write_volume
+from analysis.imaging.files import read_volume
+from analysis.imaging.nifti_writer import write_nifti
 from analysis.imaging.volume import Geometry, Region, Volume
 from analysis.segmentation.cascade import segment_liver
 from trialweb.commands.folders import drafts_for, read_networks
@@ -17,7 +18,12 @@ from trialweb.commands.folders import drafts_for, read_networks
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("image", type=Path, metavar="IMAGE", help="a portal venous CT in HU, as NIfTI or NRRD")
+    add(
+        "image",
+        type=Path,
+        metavar="IMAGE",
+        help="a CT in HU, as NIfTI or NRRD. It must be portal venous, which is not checked",
+    )
     add(
         "--out", type=Path, required=True, metavar="DIR", help="for liver.nii.gz, tumours.nii.gz, report.json"
     )
@@ -48,8 +54,8 @@ def _write_numbered(regions: list[Region], geometry: Geometry, path: Path) -> No
     for number, region in enumerate(regions, start=1):
         labels[region.box][region.voxels] = number
     try:
-        write_volume(Volume(labels, geometry), path)
-    except RuntimeError as error:
+        write_nifti(Volume(labels, geometry), path)
+    except OSError as error:
         raise InputError(f"{path.name} cannot be written. Is the disk full?") from error
 
 

@@ -133,11 +133,11 @@ def attach_to_lesion(
     actor: User, source: ImportedMask, lesion: Lesion | Role, *, organ: str = "", nodal: bool = False
 ) -> Mask:
     """A lesion already drawn on that scan keeps its lines. Any other is measured from the mask."""
-    from analysis.segmentation import in_plane_diameters
+    from analysis.segmentation import mask_diameters
 
     scan, timepoint, reason = source.scan, source.scan.study.timepoint, f"From {source}"
     region = load_region(source.file)
-    seen = services.Observation(scan=scan, **axes_of(vars(in_plane_diameters(region, scan.geometry))))
+    seen = services.Observation(scan=scan, **axes_of(vars(mask_diameters(region, scan.geometry))))
     with user_change(actor, Right.READ, timepoint.patient, reason) as change:
         if isinstance(lesion, Role):
             measurement = services.add_lesion(

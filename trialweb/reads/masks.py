@@ -57,7 +57,7 @@ def request_mask(measurement: Measurement, segmenter: str = "", guide: Mask | No
 
 def make_mask(measurement: Measurement, region: Region, method: str, **origin: Any) -> Mask:
     # Imported here to keep SciPy out of the server's start.
-    from analysis.segmentation import in_plane_diameters
+    from analysis.segmentation import mask_diameters
 
     assert measurement.scan
     geometry = measurement.scan.geometry
@@ -66,7 +66,7 @@ def make_mask(measurement: Measurement, region: Region, method: str, **origin: A
         file=store_region(region),
         method=method,
         volume_mm3=int(region.voxels.sum()) * geometry.voxel_mm3,
-        diameters=asdict(in_plane_diameters(region, geometry)),
+        diameters=asdict(mask_diameters(region, geometry)),
         versions=library_versions(),
         **origin,
     )

@@ -12,7 +12,7 @@ from analysis.response import Role, Status
 from trialweb.accounts.models import User
 from trialweb.audit.models import WriteOnce
 from trialweb.provenance import fingerprint
-from trialweb.scans.models import Scan
+from trialweb.scans.models import Phase, Scan
 from trialweb.trials.fields import ExactField
 from trialweb.trials.models import CURRENT, Dated, Patient, Timepoint, Trial, Versioned
 
@@ -243,6 +243,16 @@ class CascadeResult(WriteOnce):
         return f"liver cascade on {self.scan}"
 
 
+def phase_doubts(scan: Scan) -> list[str]:
+    """About whatever the cascade gave for this scan. Not stored with it, since the phase may yet change."""
+    if scan.phase == Phase.PORTAL_VENOUS:
+        return []
+    return [
+        f"This scan's phase is {scan.get_phase_display().lower() or 'not confirmed'}. The cascade is made "
+        "for the portal venous phase: in others it can miss much of a tumour, or take in vessels."
+    ]
+
+
 class Alignment(WriteOnce):
     """The registration of two scans, as far as the reading room needs it to scroll them together."""
 
@@ -303,6 +313,10 @@ class Proposal(models.Model):
     @property
     def method(self) -> str:
         return Mask.TRACKED if self.source_id else Mask.CASCADE
+
+    @property
+    def all_doubts(self) -> list[str]:
+        return [*(phase_doubts(self.scan) if self.cascade_id else []), *self.doubts]
 
     @property
     def long_mm(self) -> float | None:

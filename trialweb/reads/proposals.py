@@ -26,11 +26,11 @@ from trialweb.trials.roles import Right
 
 
 def make_proposal(scan: Scan, region: Region, axes: dict[str, Any] | None = None, **values: Any) -> Proposal:
-    """Without `axes`, it has the region's own, in the axial plane."""
+    """Without `axes`, it has the region's own."""
     # Imported here to keep SciPy out of the server's start.
-    from analysis.segmentation.diameters import axial_diameters
+    from analysis.segmentation.diameters import mask_diameters
 
-    axes = axes or axes_of(vars(axial_diameters(region, scan.geometry)))
+    axes = axes or axes_of(vars(mask_diameters(region, scan.geometry)))
     return Proposal(
         scan=scan,
         file=store_region(region),
@@ -77,7 +77,8 @@ def accept_proposal(
                 f"{finding.lesion} has a mask that you have worked on or chosen. To set it aside, "
                 "reload the page and accept again, or give its id as `replaces`."
             )
-        origin = {"weights": proposal.weights, "doubts": proposal.doubts + _size_doubts(proposal, finding)}
+        doubts = proposal.all_doubts + _size_doubts(proposal, finding)
+        origin = {"weights": proposal.weights, "doubts": doubts}
         put_mask(change, make_mask(finding, load_region(proposal.file), proposal.method, **origin))
         return finding
 

@@ -34,14 +34,14 @@ class Network:
     """One stage, ready to run."""
 
     def __init__(self, role: str, content: bytes) -> None:
-        from analysis.segmentation.cascade.memory import LARGEST_SLICE, MemoryBound
+        from analysis.segmentation.cascade.limits import LARGEST_SLICE, Limits
         from analysis.segmentation.runtime import open_network
 
         self._role = role
         try:
             # First, since the runtime works out constant tensors as it loads.
-            self._memory = MemoryBound(content)
-            self._memory.check(*LARGEST_SLICE)
+            self._limits = Limits(content)
+            self._limits.check(*LARGEST_SLICE)
             self._session = open_network(content)
         # ONNX Runtime's errors share no narrower base.
         except Exception as error:
@@ -58,7 +58,7 @@ class Network:
         padding = ((0, 0), (0, -rows % SIDE_MULTIPLE), (0, -columns % SIDE_MULTIPLE))
         given = np.pad(planes[: self._channels].astype(np.float32), padding, mode="edge")[None]
         try:
-            self._memory.check(*given.shape[2:])
+            self._limits.check(*given.shape[2:])
             found = np.asarray(self._session.run(None, {self._input: given})[0], np.float32)
         except Exception as error:
             raise self._refusal(f"failed on a float32 input of shape {given.shape}: {error}") from error

@@ -8,6 +8,7 @@ from analysis.segmentation.cascade import Networks, Progress
 from analysis.segmentation.cascade.grid import part_of, resample, to_axial
 from analysis.segmentation.cascade.stages import Cascade, Found, Mask
 from analysis.segmentation.cascade.suitability import check_hounsfield, check_liver, doubts
+from analysis.segmentation.unknown import is_measured
 
 
 def outline(volume: Volume, networks: Networks, progress: Progress) -> tuple[Region, list[Region], list[str]]:
@@ -19,7 +20,7 @@ def outline(volume: Volume, networks: Networks, progress: Progress) -> tuple[Reg
     tumours = cascade.tumours(hu, liver.mask, slice_mm, lambda done: progress(0.4 + 0.5 * done))
     box = _box_holding(liver, axial.geometry, volume.geometry)
     grid, offset = part_of(volume.geometry, box), (box[0].start, box[1].start, box[2].start)
-    liver_mask = on_grid(liver, axial.geometry, grid)
+    liver_mask = on_grid(liver, axial.geometry, grid) & is_measured(volume.voxels[box])
     parts = split_tumours(on_grid(tumours, axial.geometry, grid) & liver_mask, offset)
     return Region.from_mask(liver_mask, offset), parts, doubts(axial, liver, tumours)
 

@@ -7,6 +7,7 @@ from analysis.errors import InputError
 from analysis.imaging.volume import Volume
 from analysis.segmentation.cascade.inputs import parenchyma_hu
 from analysis.segmentation.cascade.stages import Found
+from analysis.segmentation.unknown import is_measured
 
 _FAT_HU, _BONE_HU = -40, 250
 _SMALLEST_LIVER_ML = 300
@@ -49,7 +50,7 @@ def doubts(axial: Volume, liver: Found, tumours: Found) -> list[str]:
     left_out = np.count_nonzero((liver.raw > 0.5) & ~mask) / mask.sum()
     checks = {
         "The liver runs past the edge of the scan, so its volume is too small and tumours may be missing.": (
-            _cut_share(axial, liver) > _DOUBTFUL_CUT
+            _cut_share(axial, liver) > _DOUBTFUL_CUT or _meets_padding(axial, liver)
         ),
         f"The liver measures {level:.0f} HU: it is fatty, or not in the portal venous phase. "
         "Tumours may be missed.": level < _LEAST_ENHANCED_HU,
@@ -72,6 +73,12 @@ def _certainty(found: Found) -> float:
     """The share of the mask that the network was sure of."""
     inside = found.raw[found.mask]
     return float(np.mean(inside > 0.9)) if inside.size else 1.0
+
+
+def _meets_padding(axial: Volume, liver: Found) -> bool:
+    """Within two voxels, since resampling blends the one between them."""
+    unknown = ~is_measured(axial.voxels)
+    return bool(unknown.any() and unknown[ndimage.maximum_filter(liver.mask, 5)].any())
 
 
 def _cut_share(axial: Volume, liver: Found) -> float:

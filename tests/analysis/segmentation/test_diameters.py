@@ -1,4 +1,5 @@
 import math
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis.imaging.volume import Geometry, Region
-from analysis.segmentation import in_plane_diameters
+from analysis.segmentation import in_plane_diameters, mask_diameters
 
 
 def measure(mask, spacing=(5, 1, 1)):
@@ -57,3 +58,21 @@ def test_the_short_axis_of_a_crescent_stays_inside_it():
     crescent = (np.hypot(y, x) < 25) & (np.hypot(y, x) > 22) & (y > 0)
     points = np.linspace(*measure(crescent[None]).short_axis, 20)
     assert np.hypot(points[:, 0] - 30, points[:, 1] - 30) == pytest.approx(23.5, abs=2.2)
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+@pytest.mark.parametrize(
+    ("spacing", "long_mm", "short_mm"),
+    [((1, 1, 1), 40, 20), ((4, 1, 1), 40, 20), ((1, 4, 1), 60, 20), ((1, 1, 4), 60, 40)],
+    ids=["isotropic", "axial", "coronal", "sagittal"],
+)
+def test_a_mask_is_measured_in_the_plane_of_acquisition_in_any_storage_order(
+    order, spacing, long_mm, short_mm
+):
+    """An ellipsoid 60 mm tall, 40 mm deep and 20 mm wide."""
+    z, y, x = np.ix_(*(np.arange(-32, 33, step) for step in spacing))
+    mask = ((z / 30) ** 2 + (y / 20) ** 2 + (x / 10) ** 2 < 1).transpose(order)
+    axes = tuple(map(tuple, np.eye(3)[::-1][list(order)]))
+    grid = Geometry(mask.shape, tuple(np.take(spacing, order)), axes=axes)
+    found = mask_diameters(Region.from_mask(mask), grid)
+    assert (found.long_mm, found.short_mm) == pytest.approx((long_mm, short_mm), abs=1.5)

@@ -74,6 +74,15 @@ def test_the_axes_are_axial_however_the_follow_up_is_stored():
     found = tracked(coronal(scan(14, moved=True)))
     assert math.dist(*found.long_axis) == pytest.approx(14, abs=2)
     assert np.ptp(np.array([*found.long_axis, *found.short_axis])[:, 2]) == pytest.approx(0)
+    assert not any("another plane" in doubt for doubt in found.doubts)
+
+
+def test_a_follow_up_acquired_in_another_plane_is_measured_in_it_and_doubted():
+    stored = coronal(scan(20, moved=True))
+    voxels = stored.voxels[::3]
+    found = tracked(Volume(voxels, replace(stored.geometry, shape=voxels.shape, spacing=(4.5, 2.5, 1.5))))
+    assert np.ptp(np.array([*found.long_axis, *found.short_axis])[:, 1]) == pytest.approx(0)
+    assert any("another plane" in doubt for doubt in found.doubts)
 
 
 @pytest.mark.parametrize("surface", [None, 4])

@@ -6,7 +6,6 @@ import pytest
 import torch
 
 from analysis.errors import InputError
-from analysis.imaging.files import write_volume
 from analysis.imaging.volume import Region, Volume
 from analysis.segmentation.cascade import ROLES, Networks
 from analysis.segmentation.cascade.networks import Network
@@ -17,6 +16,7 @@ from analysis.training.liver.sources import read_slices
 from analysis.training.liver.synthetic import Painter, Section
 from analysis.training.liver.unet import CHANNELS
 from analysis.training.liver.weights import from_onnx, to_onnx
+from tests.analysis.imaging.itk_files import write_volume
 from tests.analysis.segmentation.liver_phantoms import GRID, body, dice, threshold_networks
 
 THICK = replace(GRID, shape=(4, 60, 80), spacing=(20.0, 2.5, 2.5), origin=(-100.0, -75.0, -30.0))
@@ -144,7 +144,7 @@ def test_augmentation_moves_labels_with_the_image():
     only_liver = replace(scan(), volume=Volume(np.where(labels, 120, -100), volume.geometry))
     source = batches.Batches("liver", [Stack.of(only_liver)], Extras(), seed=0)
     inputs, truth = (
-        torch.cat(part).numpy() for part in zip(*(source.draw() for _ in range(10)), strict=True)
+        torch.cat(part).numpy() for part in zip(*(source.draw(2) for _ in range(10)), strict=True)
     )
     assert dice(inputs > 25, truth > 0.5) > 0.93
 

@@ -20,7 +20,7 @@ from trialweb.dashboard.views.images import visible_proposal, visible_scan
 from trialweb.jobs.models import Job
 from trialweb.reads import cascade, proposals
 from trialweb.reads.cases import Case
-from trialweb.reads.models import CascadeResult, Lesion, Mask, Measurement, Proposal
+from trialweb.reads.models import CascadeResult, Lesion, Mask, Measurement, Proposal, phase_doubts
 from trialweb.reads.services import roles_to_add
 from trialweb.reads.tracking import Lead, failed_jobs, leads_of
 from trialweb.scans.models import Scan
@@ -96,7 +96,8 @@ def cascade_states(case: Case, scans: list[Scan]) -> dict[int, CascadeState]:
     if case.read is None:
         return {}
     jobs = case.patient.jobs.filter(kind=cascade.CASCADE.name, arguments__read=case.read.pk).order_by("id")
-    doubts = dict(CascadeResult.objects.filter(scan__in=scans).values_list("scan", "doubts"))
+    found = dict(CascadeResult.objects.filter(scan__in=scans).values_list("scan", "doubts"))
+    doubts = {scan.pk: phase_doubts(scan) + found[scan.pk] for scan in scans if scan.pk in found}
     return {job.arguments["scan"]: CascadeState(job, doubts.get(job.arguments["scan"], [])) for job in jobs}
 
 
