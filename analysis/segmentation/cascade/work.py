@@ -10,7 +10,7 @@ from onnx import NodeProto
 
 Shapes = Mapping[str, tuple[int, ...]]
 
-# Multiply-adds for one slice. A U-Net of 64 to 1,024 channels needs about half of it at 512 x 512.
+# Multiply-adds for one slice. A U-Net of 64 to 1,024 channels needs two fifths of it at 512 x 512.
 MOST_WORK = 2**39
 MOST_OPERATORS = 5000
 # A step that is not part of a wide matrix product takes about as long as this many that are.
