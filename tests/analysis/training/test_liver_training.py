@@ -144,7 +144,7 @@ def test_augmentation_moves_labels_with_the_image():
     only_liver = replace(scan(), volume=Volume(np.where(labels, 120, -100), volume.geometry))
     source = batches.Batches("liver", [Stack.of(only_liver)], Extras(), seed=0)
     inputs, truth = (
-        torch.cat(part).numpy() for part in zip(*(source.draw(2) for _ in range(10)), strict=True)
+        torch.cat(part).numpy() for part in zip(*(source.draw() for _ in range(10)), strict=True)
     )
     assert dice(inputs > 25, truth > 0.5) > 0.93
 
