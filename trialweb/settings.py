@@ -61,6 +61,7 @@ INSTALLED_APPS = [
     "trialweb.scans",
     "trialweb.reads",
     "trialweb.networks",
+    "trialweb.ultrasound",
     "trialweb.predictions",
     "trialweb.imports",
     "trialweb.cuts",
