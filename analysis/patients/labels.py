@@ -94,7 +94,7 @@ def chemoembolization_label(ttp: Endpoint | None) -> Label:
 
 
 def breast_labels(patient: PatientRecord, recist: Assessment, calls: Sequence[VisitCall]) -> list[Label]:
-    score, visit, why = _modified_response(patient, recist.baseline_sum_mm, calls)
+    score, visit, why = _modified_response(patient, patient.initial_mm or recist.baseline_sum_mm, calls)
     return [
         _label("modified_response_score", score, visit, why),
         _label("modified_responder", None if score is None else score >= 3, visit, why),

@@ -99,6 +99,8 @@ class PatientRecord:
     """By the keys of DURATIONS."""
     complete_pathology: bool | None = None
     """True when pathology found no invasive cancer."""
+    initial_mm: Decimal | None = None
+    """The tumour's size before treatment, for a trial whose reads do not measure it."""
     residual_mm: Decimal | None = None
     """The tumour's size at pathology."""
     covariates: dict[str, Covariate] = field(default_factory=dict)

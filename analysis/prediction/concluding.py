@@ -15,9 +15,9 @@ from analysis.prediction.cohort import FOLDS, Cohort
 from analysis.prediction.describing import correlations, feature_summaries
 from analysis.prediction.judging import Fold, as_estimate, fold_aucs, mean_by_patient, performance
 from analysis.prediction.model import Effects, Model
-from analysis.prediction.results import Estimate, Evaluation, Performance, Permutation, Prediction
+from analysis.prediction.results import Estimate, Evaluation, Performance, Permutation, Prediction, Repeat
 from analysis.prediction.steps.rules import Rule, Verdict, steady_mean
-from analysis.prediction.study import Study
+from analysis.prediction.study import Row, Study
 
 CHANCE = 0.5
 
@@ -39,7 +39,9 @@ def held_out_predictions(cohort: Cohort, model: Model, folds: Sequence[Fold]) ->
             columns = list(dict.fromkeys(map(cohort.encoding.sources.__getitem__, used)))
             notes = model.gaps(cohort.study.rows[patient], columns)
         effects = _mean_effects(places[row])
-        predictions[patient] = model.prediction(verdict, cohort.values[row], effects, notes, out_of_fold=True)
+        own = model.prediction(verdict, cohort.values[row], effects, notes, out_of_fold=True)
+        repeats = _repeats(cohort.study.repeats.get(patient, {}), places[row], verdict.cutoff)
+        predictions[patient] = own.model_copy(update={"repeats": repeats})
     return predictions
 
 
@@ -83,6 +85,14 @@ def _verdict(model: Model, places: Places) -> Verdict:
         return model.scorer.averaged(rules).verdict(scaled)
     score, cutoff = np.mean([(fold["scores"][at], fold["cutoff"]) for fold, at in places], axis=0)
     return Verdict(float(score), float(cutoff))
+
+
+def _repeats(rows: Mapping[str, Row], places: Places, cutoff: float) -> dict[str, Repeat]:
+    scores = [fold["repeats"][at] for fold, at in places] if rows else [{}]
+    means = {name: float(np.mean([each[name] for each in scores])) for name in scores[0]}
+    return {
+        name: Repeat(values=rows[name], score=mean, positive=mean >= cutoff) for name, mean in means.items()
+    }
 
 
 def _mean_effects(places: Places) -> Effects:

@@ -16,7 +16,7 @@ from analysis.prediction.combat import Combat
 from analysis.prediction.encoding import Encoding, category, listed
 from analysis.prediction.reasons import against_cutoff
 from analysis.prediction.recipes import RECIPES
-from analysis.prediction.results import Contribution, Prediction
+from analysis.prediction.results import Contribution, Prediction, Repeat
 from analysis.prediction.steps import AnyScorer, AnyTransform, Array
 from analysis.prediction.steps.rules import Rule, Verdict
 from analysis.prediction.study import Row
@@ -105,6 +105,14 @@ class Model(BaseModel):
             verdict = rule or Verdict(float(scores[at]), self.scorer.cutoff)
             predictions[patient] = self.prediction(verdict, values[at], effects[at], notes, out_of_fold=False)
         return predictions
+
+    def score_repeats(self, rows: Mapping[str, Row], batch: str) -> dict[str, Repeat]:
+        """One patient's rows, by scanner. One that is blank in every column would be a guess, and has none."""
+        known = {name: row for name, row in rows.items() if any(each is not None for each in row.values())}
+        return {
+            name: Repeat(values=known[name], score=each.score, positive=each.positive)
+            for name, each in self.score_rows(known, dict.fromkeys(known, batch)).items()
+        }
 
     def prepare(self, values: Numbers, batches: Sequence[str]) -> Numbers:
         """Encoded rows as the scorer takes them."""

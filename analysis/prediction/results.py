@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel, ConfigDict
 
+from analysis.prediction.study import Row
+
 
 class Result(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -23,6 +25,14 @@ class Contribution(Result):
     effect: float
 
 
+class Repeat(Result):
+    """What the models that scored a patient say of the same patient, measured on another scanner."""
+
+    values: Row
+    score: float
+    positive: bool
+
+
 class Prediction(Result):
     score: float
     cutoff: float
@@ -32,6 +42,8 @@ class Prediction(Result):
     why: str
     # The largest few, largest first.
     contributions: list[Contribution]
+    # By scanner.
+    repeats: dict[str, Repeat] = {}
 
 
 class CalibrationBin(Result):

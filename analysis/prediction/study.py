@@ -29,6 +29,8 @@ class Study(BaseModel):
     sites: dict[str, str] = {}
     # Site or scanner. Where given, ComBat harmonises the other columns inside the folds.
     batches: dict[str, str] = {}
+    # A patient's row measured again, by scanner. It is never trained on, only scored as their own row is.
+    repeats: dict[str, dict[str, Row]] = {}
     scheme: Scheme = "repeated-5-fold"
     permutations: int = 0
     select_first: bool = False

@@ -59,10 +59,17 @@ class Tasks:
         held_out = self._folds[number]
         model, prepared, fold = self._hold_out(self.cohort, held_out, recipe_stages(self.cohort))
         fold |= {"used": model.used_inputs(), "effects": model.effects(prepared)}
+        if self.cohort.study.repeats:
+            fold["repeats"] = [self._repeat_scores(model, self.cohort.patients[row]) for row in held_out]
         if isinstance(model.scorer, Rule):
             scaled = [[None if np.isnan(value) else value for value in row] for row in prepared.tolist()]
             fold |= {"rule": model.scorer.model_dump(mode="json"), "scaled": scaled}
         return fold
+
+    def _repeat_scores(self, model: Model, patient: str) -> dict[str, float]:
+        study = self.cohort.study
+        scored = model.score_repeats(study.repeats.get(patient, {}), study.batches.get(patient, ""))
+        return {scanner: each.score for scanner, each in scored.items()}
 
     def _control(self, number: int) -> dict[str, Any] | None:
         if self._covariates is None:

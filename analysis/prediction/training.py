@@ -129,7 +129,9 @@ def _conclude(cohort: Cohort, results: Mapping[str, Mapping[str, Any]]) -> Train
     model = Model.model_validate(done["final"]["model"])
     predictions = held_out_predictions(cohort, model, by_kind["fold"])
     others = {patient: study.rows[patient] for patient in sorted(study.rows.keys() - predictions.keys())}
-    predictions |= model.score_rows(others, study.batches)
+    for patient, own in model.score_rows(others, study.batches).items():
+        repeats = model.score_repeats(study.repeats.get(patient, {}), study.batches.get(patient, ""))
+        predictions[patient] = own.model_copy(update={"repeats": repeats})
     folds = [[cohort.patients[row] for row in fold["rows"]] for fold in by_kind["fold"]]
     evaluation = evaluate(cohort, model, predictions, by_kind)
     return Training(model, evaluation, predictions, _settings(cohort), folds)
@@ -139,7 +141,9 @@ def _settings(cohort: Cohort) -> dict[str, Any]:
     study = cohort.study
     left_out = study.scheme == "leave-one-out"
     return {
-        **study.model_dump(mode="json", exclude={"rows", "labels", "survival", "sites", "batches"}),
+        **study.model_dump(
+            mode="json", exclude={"rows", "labels", "survival", "sites", "batches", "repeats"}
+        ),
         "folds": len(cohort.patients) if left_out else FOLDS,
         "repeats": 1 if left_out else REPEATS,
         "harmonised": bool(study.batches),

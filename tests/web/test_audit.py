@@ -332,7 +332,12 @@ def test_the_contract_covers_every_service_that_takes_an_actor():
     }
     with_actor = {function for function in public if "actor" in signature(function).parameters}
     # These add a trial, many rows, or rows in two trials, and have tests of their own.
-    apart = {trials.create_trial, predictions.request_leaderboard, predictions.validate_on}
+    apart = {
+        trials.create_trial,
+        predictions.request_leaderboard,
+        predictions.request_weekly_models,
+        predictions.validate_on,
+    }
     assert with_actor - {each.function for each in SERVICES} == apart
 
 

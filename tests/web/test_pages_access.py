@@ -73,6 +73,7 @@ OWNERS = {
         "download-images",
         "retry-job",
         "new-model",
+        "train-weekly",
         "find-livers",
         "cancel-model",
         "resume-model",

@@ -43,6 +43,7 @@ class DesignIn(Schema):
     outcome: str | None = None
     visit: str | None = None
     features: str | None = None
+    scanner: str | None = None
     inputs: str | None = None
     combine: str | None = None
     columns: list[str] | None = None
@@ -55,6 +56,14 @@ class DesignIn(Schema):
     scheme: str | None = None
     permutations: int | None = None
     select_first: bool | None = None
+
+
+class WeeklyIn(Schema):
+    """Without a scanner, the one that has recorded most patients."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    scanner: str = ""
 
 
 class LockIn(Schema):
@@ -100,6 +109,14 @@ def run_all_recipes(request: HttpRequest, trial_id: int, choices: DesignIn) -> A
     membership = _training(request, trial_id)
     design = suggested_design(membership.trial, **choices.dict())
     predictors, refused = services.request_leaderboard(membership.user, membership.trial, design)
+    return Status(202, {"items": _summaries(membership, predictors), "refused": refused})
+
+
+@router.post("trials/{int:trial_id}/weekly-models", response={202: Json})
+def train_weekly_models(request: HttpRequest, trial_id: int, choices: WeeklyIn) -> Any:
+    """The three forward-selection recipes at each ultrasound follow-up. `refused` is by visit."""
+    membership = _training(request, trial_id)
+    predictors, refused = services.request_weekly_models(membership.user, membership.trial, choices.scanner)
     return Status(202, {"items": _summaries(membership, predictors), "refused": refused})
 
 

@@ -102,6 +102,7 @@ within_trial = [
     path("networks/<int:cascade_id>/withdraw/", segmentation.withdraw, name="withdraw-networks"),
     path("networks/<int:cascade_id>/<slug:role>.onnx", segmentation.download, name="download-network"),
     path("models/", models.models_page, name="models"),
+    path("models/weekly/", models.train_weekly, name="train-weekly"),
     path("models/new/", models.new_model, name="new-model"),
     path("models/<int:model_number>/", model.model_page, name="model"),
     path("models/<int:model_number>/report/", model.model_report, name="model-report"),

@@ -41,6 +41,7 @@ def input_choices(trial: Trial, design: Design) -> dict[str, str]:
     on_masks = design.features not in TABLE_SOURCES
     words = {
         "Features": features_label(trial, design.features),
+        "Scanner": design.scanner,
         "Inputs": design.features not in (IMPORTED, NO_FEATURES) and INPUTS[design.inputs],
         "Several lesions": on_masks and COMBINATIONS[design.combine],
         "Only columns": ", ".join(design.columns),

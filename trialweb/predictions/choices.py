@@ -1,5 +1,6 @@
 """What a trial's data offers to a design."""
 
+from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
@@ -18,9 +19,11 @@ from trialweb.predictions.design import (
     SIZE,
     SIZE_CHANGE,
     TABLE_SOURCES,
+    ULTRASOUND,
     VISITS,
     Design,
 )
+from trialweb.predictions.echoes import scanners
 from trialweb.reads.cases import Case
 from trialweb.reads.features import feature_choices
 from trialweb.reads.models import ImportedFeatures, Mask
@@ -28,12 +31,15 @@ from trialweb.reads.subgroups import traits
 from trialweb.scans.models import Phase
 from trialweb.trials.models import CURRENT, Timepoint, Trial
 
+CLASSIFIERS = ("forward-lda", "forward-knn", "forward-svm")
+
 
 def feature_sources(trial: Trial) -> dict[str, str]:
     """Those of which the trial has any data, the richest kind first."""
     imported = ImportedFeatures.objects.filter(CURRENT, patient__trial=trial)
     has_masks = Mask.objects.filter(CURRENT, measurement__timepoint__patient__trial=trial).exists()
     offered = {
+        ULTRASOUND: bool(scanners(trial)),
         IMPORTED_BY_VISIT: imported.exclude(timepoint=None).exists(),
         IMPORTED: imported.filter(timepoint=None).exists(),
         SIZE: True,
@@ -56,7 +62,7 @@ def suggested_design(trial: Trial, recipe: str = "auto", **choices: Any) -> Desi
     if recipe in RECIPES and not choices.get("features") and not RECIPES[recipe].columns:
         preferred = (RECIPES[recipe].features, "pyradiomics", *sources)
         choices["features"] = next(name for name in preferred if name in sources)
-    design = Design.of(recipe, **choices)
+    design = with_scanner(trial, Design.of(recipe, **choices))
     if choices.get("phase") is None and design.features not in TABLE_SOURCES:
         measured = Mask.objects.filter(CURRENT, measurement__timepoint__patient__trial=trial)
         venous = measured.filter(measurement__scan__phase=Phase.PORTAL_VENOUS).count()
@@ -65,7 +71,39 @@ def suggested_design(trial: Trial, recipe: str = "auto", **choices: Any) -> Desi
     return design
 
 
+def with_scanner(trial: Trial, design: Design) -> Design:
+    """Naming it keeps a model from moving to another scanner as more patients are recorded."""
+    if design.features != ULTRASOUND or design.scanner:
+        return design
+    return design.model_copy(update={"scanner": next(iter(scanners(trial)), "")})
+
+
+def weekly_designs(trial: Trial, scanner: str = "") -> list[Design]:
+    """Each of the paper's classifiers, at each follow-up that several patients have on the scanner."""
+    if not (known := scanners(trial)):
+        raise InputError("This trial has no ultrasound.")
+    scanner = scanner or known[0]
+    check_available(trial, Design.of(CLASSIFIERS[0], scanner=scanner))
+    recorded = Timepoint.objects.filter(
+        patient__trial=trial,
+        kind=VisitKind.FOLLOW_UP,
+        recordings__scanner=scanner,
+        recordings__superseded_at=None,
+    )
+    # By name without case, as a design finds its visit.
+    visits: dict[str, list[str]] = defaultdict(list)
+    for name in recorded.order_by("date", "study_day", "sequence").values_list("name", flat=True):
+        visits[name.casefold()].append(name)
+    shared = [names[0] for names in visits.values() if len(names) > 1]
+    if not shared:
+        raise InputError(f"No follow-up with ultrasound on {scanner} has the same name in several patients.")
+    return [Design.of(recipe, visit=visit, scanner=scanner) for visit in shared for recipe in CLASSIFIERS]
+
+
 def check_available(trial: Trial, design: Design) -> None:
+    if design.scanner and design.scanner not in (used := scanners(trial)):
+        choice = f" Choose from {', '.join(used)}." if used else ""
+        raise InputError(f"No ultrasound is recorded on a scanner called “{design.scanner}”.{choice}")
     if design.features not in (known := TABLE_SOURCES | feature_choices(trial)):
         raise InputError(f"There are no features called “{design.features}”. Choose from {', '.join(known)}.")
     if design.phase and design.phase not in Phase.values:
@@ -93,10 +131,10 @@ def rival_design(trial: Trial, cases: list[Case], design: Design, name: str) -> 
         )
     for choices in attempts[:-1]:
         with suppress(InputError):
-            return _trainable(cases, Design.of(name, **choices))
-    return _trainable(cases, Design.of(name, **attempts[-1]))
+            return trainable(cases, with_scanner(trial, Design.of(name, **choices)))
+    return trainable(cases, with_scanner(trial, Design.of(name, **attempts[-1])))
 
 
-def _trainable(cases: list[Case], design: Design) -> Design:
+def trainable(cases: list[Case], design: Design) -> Design:
     check_study(build_cohort(cases, design).study)
     return design

@@ -10,7 +10,7 @@ from analysis.patients.outcomes import OUTCOMES
 from analysis.patients.subgroups import as_text, trait, unmet
 from analysis.prediction.study import Row as Values
 from analysis.prediction.study import Study
-from trialweb.predictions.design import BASELINE, IMPORTED, Design
+from trialweb.predictions.design import BASELINE, IMPORTED, ULTRASOUND, Design
 from trialweb.predictions.sources import Found, Source, source_for
 from trialweb.predictions.visits import check_read, early_visit, time_after
 from trialweb.provenance import fingerprint, json_numbers
@@ -31,6 +31,14 @@ class Row:
     batch: str
     label: bool | None
     why: str
+
+    @property
+    def repeats(self) -> dict[str, Values]:
+        """The row as each other scanner gives it, with the same columns and covariates."""
+        return {
+            scanner: self.values | json_numbers({name: own[name] for name in own if name in self.values})
+            for scanner, own in self.found.repeats.items()
+        }
 
 
 @dataclass
@@ -55,13 +63,19 @@ class Cohort:
             survival={code: time for code, time in times.items() if time},
             sites={code: row.case.record.site for code, row in rows.items() if row.case.record.site},
             batches={code: row.batch for code, row in rows.items() if row.batch},
+            repeats={code: row.repeats for code, row in rows.items() if row.found.repeats},
             seed=SEED,
         )
 
     @cached_property
     def inputs_hash(self) -> str:
         sources = [
-            (row.visit and row.visit.pk, row.found.feature_set_ids, row.found.imported_ids)
+            (
+                row.visit and row.visit.pk,
+                row.found.feature_set_ids,
+                row.found.imported_ids,
+                row.found.spectra_ids,
+            )
             for row in self.rows
         ]
         return fingerprint([self.study.model_dump(), sources])
@@ -85,6 +99,10 @@ class Cohort:
         if len(phases) > 1:
             counts = ", ".join(f"{count} {phase}" for phase, count in phases.most_common())
             cautions.append(f"Patients differ in contrast phase ({counts}), which alters their features.")
+        settings = Counter(row.found.setting for row in self.rows if row.found.setting)
+        if len(settings) > 1:
+            counts = ", ".join(f"{count} at “{setting}”" for setting, count in settings.most_common())
+            cautions.append(f"Patients differ in scanner setting ({counts}), which may alter their features.")
         return cautions
 
 
@@ -103,7 +121,9 @@ def _row(design: Design, source: Source, case: Case) -> Row:
     if condition := unmet(design.subgroup, case.record):
         raise InputError(f"Outside the chosen cohort: {condition}.")
     visit = None if design.visit == BASELINE else early_visit(case, outcome, design.visit)
-    check_read(case, visit)
+    # Ultrasound is taken between CT scans, so lesions need no finding at its visits.
+    if design.features != ULTRASOUND:
+        check_read(case, visit)
     if reason := outcome.not_asked(case.review):
         raise InputError(reason)
     found = source(case, None if design.inputs == "baseline" else visit)
@@ -134,6 +154,8 @@ def _batch(design: Design, case: Case, found: Found) -> str:
         return ""
     if design.harmonise == "site":
         batch = case.record.site
+    elif found.scanner:
+        batch = found.scanner
     elif found.scans:
         scanners = {scan.scanner for scan in found.scans}
         batch = " and ".join(sorted(scanners)) if all(scanners) else ""

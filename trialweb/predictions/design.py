@@ -17,7 +17,9 @@ BASELINE, FIRST = "baseline", "first follow-up"
 VISITS = {BASELINE: "Baseline", FIRST: "First follow-up"}
 # Any other source of features is a set measured on masks.
 SIZE, IMPORTED, IMPORTED_BY_VISIT, NO_FEATURES = "size", "imported", "imported-by-visit", "none"
+ULTRASOUND = "ultrasound"
 TABLE_SOURCES = {
+    ULTRASOUND: "Quantitative ultrasound",
     SIZE: "Sum of diameters",
     IMPORTED: "Imported features, one row a patient",
     IMPORTED_BY_VISIT: "Imported features, one row a visit",
@@ -48,6 +50,8 @@ class Design(BaseModel):
     # "" allows any contrast phase that is the same at both visits.
     phase: str = ""
     masks: Literal["any", "readers", "automatic"] = "any"
+    # Of ultrasound. "" is the one that has recorded most of the trial's patients.
+    scanner: str = Field("", max_length=80)
     harmonise: Literal["", "site", "scanner"] = ""
     scheme: Scheme = "repeated-5-fold"
     permutations: int = Field(0, ge=0, le=MOST_PERMUTATIONS)
@@ -60,6 +64,8 @@ class Design(BaseModel):
             raise InputError(f"There is no recipe called “{recipe}”. Choose from {', '.join(RECIPES)}.")
         method, given = RECIPES[recipe], {name: value for name, value in choices.items() if value is not None}
         features = given.get("features") or method.features or "pyradiomics"
+        if features != ULTRASOUND:
+            given.pop("scanner", None)
         undated = features in (IMPORTED, NO_FEATURES)
         inputs = given.get("inputs") or method.inputs or "both"
         visit = given.get("visit") or (BASELINE if undated or inputs == "baseline" else FIRST)

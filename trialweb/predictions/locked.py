@@ -10,6 +10,7 @@ from analysis.prediction.results import Prediction as Result
 from trialweb.predictions.cohort import Cohort, Row
 from trialweb.predictions.models import Prediction, Predictor, TrainedModel
 from trialweb.predictions.storing import (
+    LINKS,
     Origin,
     Scored,
     add_predictions,
@@ -64,7 +65,10 @@ def apply_locked(predictor: Predictor, revision: int, cohort: Cohort) -> Callabl
 def _as_in_training(model: Model, row: Row, own: Prediction) -> Result:
     if own.inputs_hash != fingerprint(identifying(model, row.values)):
         raise InputError(CHANGED)
-    return Result.model_validate(own, from_attributes=True)
+    result = Result.model_validate(own, from_attributes=True)
+    # The folds' models are gone, so a repeat that is new or has changed cannot be scored fairly.
+    same = {name: each for name, each in result.repeats.items() if each.values == row.repeats.get(name)}
+    return result.model_copy(update={"repeats": same})
 
 
 def _score(model: Model, row: Row, seen_inputs: set[str]) -> Result:
@@ -73,7 +77,8 @@ def _score(model: Model, row: Row, seen_inputs: set[str]) -> Result:
     if measured >= FEWEST_TO_MATCH and fingerprint(values) in seen_inputs:
         raise InputError(TWIN)
     code = row.case.patient.code
-    return model.predict({code: row.values}, {code: row.batch} if row.batch else {})[code]
+    result = model.predict({code: row.values}, {code: row.batch} if row.batch else {})[code]
+    return result.model_copy(update={"repeats": model.score_repeats(row.repeats, row.batch)})
 
 
 def _cautions(predictor: Predictor, stored: TrainedModel, unseen: list[tuple[Row, Result]]) -> Iterator[str]:
@@ -111,10 +116,10 @@ def _store(
             return
         current = predictor.predictions.filter(CURRENT)
         stored = {
-            _key(_origin(each), each.score): each.pk
-            for each in current.prefetch_related("feature_sets", "imported_features")
+            _key(_origin(each), Result.model_validate(each, from_attributes=True)): each.pk
+            for each in current.prefetch_related(*LINKS)
         }
-        wanted = {_key(each.origin, each.result.score): each for each in scored}
+        wanted = {_key(each.origin, each.result): each for each in scored}
         withdrawn = supersede(current.filter(pk__in=[stored[key] for key in stored.keys() - wanted.keys()]))
         new = [each for key, each in wanted.items() if key not in stored]
         add_predictions(predictor, model, new)
@@ -123,12 +128,11 @@ def _store(
 
 
 def _origin(prediction: Prediction) -> Origin:
-    sets, imported = (
-        [row.pk for row in rows.all()] for rows in (prediction.feature_sets, prediction.imported_features)
-    )
-    return Origin(prediction.patient_id, prediction.timepoint_id, sets, imported)
+    links = {name: [row.pk for row in getattr(prediction, name).all()] for name in LINKS}
+    return Origin(prediction.patient_id, prediction.timepoint_id, **links)
 
 
-def _key(origin: Origin, score: float) -> tuple[object, ...]:
-    sources = frozenset(origin.feature_sets), frozenset(origin.imported_features)
-    return origin.patient_id, origin.timepoint_id, round(score, 12), *sources
+def _key(origin: Origin, result: Result) -> tuple[object, ...]:
+    sources = (frozenset(getattr(origin, name)) for name in LINKS)
+    repeats = frozenset((name, round(each.score, 12)) for name, each in result.repeats.items())
+    return origin.patient_id, origin.timepoint_id, round(result.score, 12), repeats, *sources

@@ -13,6 +13,7 @@ from trialweb.jobs.models import Job
 from trialweb.predictions.design import Design
 from trialweb.reads.models import FeatureSet, ImportedFeatures
 from trialweb.trials.models import CURRENT, Patient, Timepoint, Trial, Versioned
+from trialweb.ultrasound.models import Spectra
 
 
 class PredictorQuerySet(models.QuerySet["Predictor"]):
@@ -146,6 +147,7 @@ class Prediction(Versioned):
     timepoint = models.ForeignKey(Timepoint, models.PROTECT, null=True, related_name="predictions")
     feature_sets = models.ManyToManyField(FeatureSet, related_name="predictions")
     imported_features = models.ManyToManyField(ImportedFeatures, related_name="predictions")
+    spectra = models.ManyToManyField(Spectra, related_name="predictions")
     # Of the values that the model reads, by which it knows this patient again.
     inputs_hash = models.CharField(max_length=64)
     # The patient's row, if it is short. A long one follows from the features named above.
@@ -160,6 +162,8 @@ class Prediction(Versioned):
     why = models.TextField()
     # Each has a column, the patient's value, and its effect on the score.
     contributions = models.JSONField(editable=False)
+    # By scanner: what the same models say of the patient's recordings on it.
+    repeats = models.JSONField(default=dict, editable=False)
 
     class Meta:
         constraints = [

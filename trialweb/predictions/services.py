@@ -9,11 +9,17 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from analysis.errors import InputError
-from analysis.prediction import RECIPES, check_study
+from analysis.prediction import RECIPES
 from trialweb.accounts.models import User
-from trialweb.predictions.choices import check_available, rival_design
-from trialweb.predictions.cohort import build_cohort
+from trialweb.predictions.choices import (
+    check_available,
+    rival_design,
+    trainable,
+    weekly_designs,
+    with_scanner,
+)
 from trialweb.predictions.design import TABLE_SOURCES, Design
+from trialweb.predictions.echoes import scanners
 from trialweb.predictions.models import Prediction, Predictor
 from trialweb.predictions.refresh import add_predictor, discard_run, request_refresh, statuses
 from trialweb.reads.cases import load_cases
@@ -33,7 +39,7 @@ def current_predictions(trial: Trial) -> QuerySet[Prediction]:
 def request_training(actor: User, trial: Trial, design: Design) -> Predictor:
     _require_whole_trial(actor, trial, Right.TRAIN)
     check_available(trial, design)
-    check_study(build_cohort(load_cases(trial, trial.patients.all()), design).study)
+    design = trainable(load_cases(trial, trial.patients.all()), with_scanner(trial, design))
     with _model_change(actor, trial) as change:
         predictor = _wanted(change, trial, design)
         request_refresh(trial)
@@ -53,10 +59,24 @@ def request_leaderboard(actor: User, trial: Trial, design: Design) -> tuple[list
             refused[recipe] = str(error)
     if not designs:
         raise InputError(refused[design.recipe])
-    with _model_change(actor, trial) as change:
-        predictors = [_wanted(change, trial, each) for each in designs]
-        request_refresh(trial)
-        return predictors, refused
+    return _want_all(actor, trial, designs), refused
+
+
+def request_weekly_models(
+    actor: User, trial: Trial, scanner: str = ""
+) -> tuple[list[Predictor], dict[str, str]]:
+    """Three classifiers at each ultrasound follow-up, and by visit the reason why any cannot be trained."""
+    _require_whole_trial(actor, trial, Right.TRAIN)
+    cases = load_cases(trial, trial.patients.all())
+    designs, refused = [], {}
+    for design in weekly_designs(trial, scanner):
+        try:
+            designs.append(trainable(cases, design))
+        except InputError as error:
+            refused[design.visit] = str(error)
+    if not designs:
+        raise InputError(" ".join(f"{visit}: {reason}" for visit, reason in list(refused.items())[:3]))
+    return _want_all(actor, trial, designs), refused
 
 
 def cancel_training(actor: User, predictor: Predictor) -> None:
@@ -118,7 +138,9 @@ def validate_on(actor: User, source: Predictor, trial: Trial) -> Predictor:
         else:
             # Arms and sites are each trial's own; a model's clinical subgroup goes with it.
             clinical = tuple(each for each in source.design.subgroup if each.field not in ("arm", "site"))
-            design = source.design.model_copy(update={"subgroup": clinical})
+            scanner = source.design.scanner if source.design.scanner in scanners(trial) else ""
+            own = {"subgroup": clinical, "scanner": scanner}
+            design = with_scanner(trial, source.design.model_copy(update=own))
             predictor = _add(change, trial, design, locked_model=model, locked_at=source.locked_at)
         Change(actor, source.trial_id, reason=f"For {trial}").log("model sent for validation", source)
         request_refresh(trial)
@@ -144,6 +166,13 @@ def _check_open(predictor: Predictor) -> None:
     predictor.trial.refresh_from_db()
     if predictor.locked_model_id or predictor.removed:
         raise InputError(f"{predictor} is {'removed' if predictor.removed else 'locked'}.")
+
+
+def _want_all(actor: User, trial: Trial, designs: list[Design]) -> list[Predictor]:
+    with _model_change(actor, trial) as change:
+        predictors = [_wanted(change, trial, each) for each in designs]
+        request_refresh(trial)
+        return predictors
 
 
 def _wanted(change: Change, trial: Trial, design: Design) -> Predictor:

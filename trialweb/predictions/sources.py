@@ -1,16 +1,26 @@
-"""A patient's features from masks, from sums of diameters or from imported tables.
+"""A patient's features from masks, from sums of diameters, from ultrasound or from imported tables.
 
 Each source raises InputError to say what a patient lacks.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 from analysis.errors import InputError
 from analysis.features.changes import Gone, patient_row
 from analysis.response import Status
-from trialweb.predictions.design import IMPORTED, IMPORTED_BY_VISIT, MASKS, NO_FEATURES, SIZE, Design
+from trialweb.predictions.design import (
+    IMPORTED,
+    IMPORTED_BY_VISIT,
+    MASKS,
+    NO_FEATURES,
+    SIZE,
+    ULTRASOUND,
+    Design,
+)
+from trialweb.predictions.echoes import StoredEchoes, scanners
 from trialweb.reads.cases import Case
 from trialweb.reads.features import StoredFeatures
 from trialweb.reads.models import ImportedFeatures, Lesion, Measurement
@@ -26,6 +36,12 @@ class Found:
     feature_set_ids: list[int] = field(default_factory=list)
     imported_ids: list[int] = field(default_factory=list)
     scans: list[Scan] = field(default_factory=list)
+    spectra_ids: list[int] = field(default_factory=list)
+    # Of the ultrasound.
+    scanner: str = ""
+    setting: str = ""
+    # The same features from each other scanner that recorded the same visits.
+    repeats: dict[str, dict[str, float]] = field(default_factory=dict)
 
 
 # The timepoint is the follow-up, or None where only the baseline is used.
@@ -37,6 +53,9 @@ def source_for(design: Design, cases: list[Case]) -> Source:
         return lambda case, visit: Found()
     if design.features == SIZE:
         return partial(_from_sums, design)
+    if design.features == ULTRASOUND:
+        own = [design.scanner] if design.scanner or not cases else scanners(cases[0].trial)
+        return partial(_from_echoes, design, StoredEchoes(cases), next(iter(own), ""))
     if design.features in (IMPORTED, IMPORTED_BY_VISIT):
         rows = ImportedFeatures.objects.filter(
             CURRENT,
@@ -84,6 +103,25 @@ def _from_tables(
         used, inputs = [row_at(each) for each in (_baseline(case), visit) if each], design.inputs
     pair = (used[0].values, used[1].values if visit and len(used) > 1 else None)
     return Found(patient_row([pair], inputs), imported_ids=[row.pk for row in used])
+
+
+def _from_echoes(
+    design: Design, stored: StoredEchoes, scanner: str, case: Case, visit: Timepoint | None
+) -> Found:
+    alone = visit and design.inputs == "visit"
+    timepoints = [each for each in (None if alone else _baseline(case), visit) if each]
+
+    def on(name: str) -> Found:
+        used, setting = stored.series(case, timepoints, name)
+        values = patient_row([(used[0].values, used[-1].values if visit else None)], design.inputs)
+        return Found(values, spectra_ids=[each.pk for each in used], scanner=name, setting=setting)
+
+    found = on(scanner)
+    for other in stored.scanners_at(timepoints[-1]):
+        if other != scanner:
+            with suppress(InputError):
+                found.repeats[other] = on(other).values
+    return found
 
 
 def _from_masks(design: Design, stored: StoredFeatures, case: Case, visit: Timepoint | None) -> Found:

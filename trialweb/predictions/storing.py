@@ -20,6 +20,8 @@ from trialweb.trials.changes import worker_change
 from trialweb.trials.models import CURRENT, Trial
 
 SHORT_ROW = 20
+# A prediction's links to the rows that it was made from, with the column of each.
+LINKS = {"feature_sets": "featureset_id", "imported_features": "importedfeatures_id", "spectra": "spectra_id"}
 TRAIN_PART = JobKind("train_part", Queue.LONG)
 TRAIN = JobKind("train", Queue.LONG)
 
@@ -32,11 +34,12 @@ class Origin:
     timepoint_id: int | None
     feature_sets: list[int]
     imported_features: list[int]
+    spectra: list[int]
 
     @classmethod
     def of(cls, row: Row) -> Self:
         visit, found = row.visit.pk if row.visit else None, row.found
-        return cls(row.case.patient.pk, visit, found.feature_set_ids, found.imported_ids)
+        return cls(row.case.patient.pk, visit, found.feature_set_ids, found.imported_ids, found.spectra_ids)
 
 
 class Scored(NamedTuple):
@@ -161,7 +164,7 @@ def new_predictions(predictor: Predictor, model: TrainedModel, scored: list[Scor
 
 def add_predictions(predictor: Predictor, model: TrainedModel, scored: list[Scored]) -> None:
     predictions = Prediction.objects.bulk_create(new_predictions(predictor, model, scored))
-    for name, column in (("feature_sets", "featureset_id"), ("imported_features", "importedfeatures_id")):
+    for name, column in LINKS.items():
         link = getattr(Prediction, name).through
         link.objects.bulk_create(
             link(prediction_id=prediction.pk, **{column: used})

@@ -29,7 +29,6 @@ def early_visit(case: Case, outcome: Outcome, which: str = FIRST) -> Timepoint:
     elif horizon is not None:
         dated = case.calendar.is_dated
         raise InputError("No treatment start date." if dated else "The visits have no dates or study days.")
-    check_read(case, visit)
     return visit
 
 

@@ -215,6 +215,7 @@ class Course(Versioned):
     rfs_days = duration_field()
     rfs_event = models.BooleanField(null=True, blank=True)
     complete_pathology = models.BooleanField(null=True, blank=True)
+    initial_mm = ExactField()
     residual_mm = ExactField()
 
     class Meta:
@@ -230,6 +231,7 @@ class Course(Versioned):
             duration = record.durations.get(name)
             values[f"{name}_days"], values[f"{name}_event"] = astuple(duration) if duration else (None, None)
         pathology = {"complete_pathology": record.complete_pathology, "residual_mm": record.residual_mm}
+        pathology["initial_mm"] = record.initial_mm
         return values | pathology | {"imputed": sorted(record.imputed)}
 
     def to_record(self, timepoints: Iterable["Timepoint"]) -> PatientRecord:
@@ -247,6 +249,7 @@ class Course(Versioned):
                 if (days := getattr(self, f"{name}_days")) is not None
             },
             complete_pathology=self.complete_pathology,
+            initial_mm=self.initial_mm,
             residual_mm=self.residual_mm,
             visits={timepoint.name: timepoint.record for timepoint in timepoints},
         )

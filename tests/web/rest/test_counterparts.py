@@ -81,6 +81,7 @@ COUNTERPARTS = {
     "download-network": "download_network",
     "models": "list_models read_leaderboards",
     "new-model": "train_model run_all_recipes",
+    "train-weekly": "train_weekly_models",
     "model": "read_model",
     "cancel-model": "cancel_model",
     "resume-model": "resume_model",

@@ -20,8 +20,10 @@ from trialweb.predictions.design import (
     SIZE,
     SIZE_CHANGE,
     TABLE_SOURCES,
+    ULTRASOUND,
     Design,
 )
+from trialweb.predictions.echoes import scanners
 from trialweb.reads.subgroups import GROUPS, Traits, asked_conditions
 from trialweb.scans.models import Phase
 from trialweb.trials.models import Trial
@@ -32,6 +34,7 @@ SINGLE = (
     "outcome",
     "visit",
     "features",
+    "scanner",
     "inputs",
     "combine",
     "masks",
@@ -46,7 +49,7 @@ NOT_FOR_FIXED_RECIPES = ("features", "inputs", "covariates", "harmonise", *PATTE
 SECTIONS = {
     "Method": ("recipe", "variant"),
     "Question": ("outcome", "visit"),
-    "Predict from": ("features", "inputs", "combine", *PATTERNS, "covariates"),
+    "Predict from": ("features", "scanner", "inputs", "combine", *PATTERNS, "covariates"),
 }
 MORE = ("phase", "masks", "harmonise", "scheme", "permutations", "select_first")
 
@@ -100,6 +103,7 @@ class DesignForm(forms.Form):
     outcome = forms.ChoiceField()
     visit = forms.ChoiceField(help_text="Nothing later goes into a prediction.")
     features = forms.ChoiceField()
+    scanner = forms.ChoiceField(help_text="It learns from this one alone, and is validated on any other.")
     inputs = forms.ChoiceField(choices=INPUTS)
     combine = forms.ChoiceField(label="Several lesions", choices=COMBINATIONS)
     columns = forms.CharField(
@@ -143,6 +147,7 @@ class DesignForm(forms.Form):
             "outcome": {name: each.title(trial.protocol) for name, each in OUTCOMES.items()},
             "visit": {chosen["visit"]: chosen["visit"]} | visit_choices(trial),
             "features": feature_sources(trial),
+            "scanner": {name: name for name in (*scanners(trial), chosen["scanner"]) if name},
             "covariates": {
                 name: name for name in self.traits if name != "site" or name in chosen["covariates"]
             },
@@ -187,6 +192,8 @@ def _meaningless(chosen: dict[str, Any]) -> list[str]:
     names: list[str] = []
     if _is_fixed(chosen["recipe"]):
         names += NOT_FOR_FIXED_RECIPES
+    if features != ULTRASOUND:
+        names += ["scanner"]
     if features in TABLE_SOURCES:
         names += ["combine", "phase", "masks"]
     if features in (IMPORTED, NO_FEATURES) or chosen["visit"] == BASELINE:

@@ -6,6 +6,7 @@ from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
 from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
 
 from analysis.errors import InputError
 from analysis.patients.outcomes import OUTCOMES
@@ -18,6 +19,7 @@ from trialweb.predictions import services
 from trialweb.predictions.choices import check_available, suggested_design
 from trialweb.predictions.cohort import build_cohort
 from trialweb.predictions.design import Design
+from trialweb.predictions.echoes import scanners
 from trialweb.predictions.leaderboard import leaderboards
 from trialweb.predictions.refresh import statuses
 from trialweb.predictions.visibility import visible_predictors
@@ -74,7 +76,23 @@ def models_page(page: TrialPage) -> HttpResponse:
         boards=sorted(boards, key=lambda each: not each["board"].standings[0].model),
         locked=[rows[each.pk] for each in predictors if each.locked_model_id],
         manages=may_manage_models(page),
+        has_ultrasound=bool(scanners(page.trial)),
     )
+
+
+@require_POST
+@trial_page("models", Right.TRAIN)
+def train_weekly(page: TrialPage) -> HttpResponse:
+    try:
+        predictors, refused = services.request_weekly_models(page.user, page.trial)
+    except InputError as error:
+        messages.error(page.request, f"Nothing was trained. {error}")
+        return redirect(page.url("models"))
+    visits = ", ".join(dict.fromkeys(each.design.visit for each in predictors))
+    messages.success(page.request, f"{len(predictors)} models are kept trained, at {visits}.")
+    for visit, reason in refused.items():
+        messages.warning(page.request, f"Could not train at {visit}. {reason}")
+    return redirect(page.url("compare"))
 
 
 @trial_page("models", Right.TRAIN)

@@ -10,6 +10,7 @@ class Migration(migrations.Migration):
         ("jobs", "0001_initial"),
         ("reads", "0001_initial"),
         ("trials", "0001_initial"),
+        ("ultrasound", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
@@ -179,6 +180,7 @@ class Migration(migrations.Migration):
                 ("out_of_fold", models.BooleanField()),
                 ("why", models.TextField()),
                 ("contributions", models.JSONField(editable=False)),
+                ("repeats", models.JSONField(default=dict, editable=False)),
                 (
                     "created_by",
                     models.ForeignKey(
@@ -202,6 +204,7 @@ class Migration(migrations.Migration):
                         to="trials.patient",
                     ),
                 ),
+                ("spectra", models.ManyToManyField(related_name="predictions", to="ultrasound.spectra")),
                 (
                     "timepoint",
                     models.ForeignKey(

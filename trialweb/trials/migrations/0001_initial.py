@@ -332,6 +332,10 @@ class Migration(migrations.Migration):
                 ("rfs_event", models.BooleanField(blank=True, null=True)),
                 ("complete_pathology", models.BooleanField(blank=True, null=True)),
                 (
+                    "initial_mm",
+                    trialweb.trials.fields.ExactField(blank=True, decimal_places=6, max_digits=12, null=True),
+                ),
+                (
                     "residual_mm",
                     trialweb.trials.fields.ExactField(blank=True, decimal_places=6, max_digits=12, null=True),
                 ),
