@@ -1,0 +1,1 @@
+"""The files that hold RF frames and their masks. No reader here opens any file but the one it is given."""
