@@ -13,7 +13,7 @@ from analysis.ultrasound.frames import PHANTOM_ATTENUATION, SOUND_MM_PER_US
 class Medium:
     """`concentration_db` is re 1/cm³, and `attenuation` in dB/cm/MHz. The default is as bright as PHANTOM.
 
-    With `spacing_mm`, the share `regularity` of the power comes from scatterers that far apart along the beam.
+    With `spacing_mm`, the share `regularity` of the power is from scatterers that far apart in depth.
     """
 
     diameter_um: float = 100.0
@@ -47,7 +47,7 @@ def backscatter(mhz: Any, diameter_um: Any, concentration_db: Any = 0.0) -> NDAr
 def true_values(
     medium: Medium, band_mhz: tuple[float, float] = (3.0, 8.0), reference: Medium = PHANTOM
 ) -> dict[str, float]:
-    """MBF, SS and SI over the band against the reference, with ACE, ASD, AAC and SAS (NaN without a spacing)."""
+    """The seven parameters. MBF, SS and SI are against the reference, and SAS is NaN without a spacing."""
     mhz = np.linspace(*band_mhz, 201)
     own, other = (backscatter(mhz, each.diameter_um, each.concentration_db) for each in (medium, reference))
     slope, intercept = np.polyfit(mhz, 10 * np.log10(own / other), 1)
