@@ -7,6 +7,7 @@ from django.urls import reverse
 from tests.web.cast import ball_volume, proposed_tumour, settle
 from tests.web.importing import upload
 from tests.web.networks import ready_networks
+from tests.web.sweeps import analysed
 from trialweb.api.services import create_token
 from trialweb.audit.models import AuditEntry
 from trialweb.cuts.services import request_cut
@@ -23,6 +24,11 @@ OWNERS = {
         "remove-timepoint",
         "upload",
         "withdraw-study",
+        "register-phantom",
+        "replace-phantom",
+        "withdraw-phantom",
+        "upload-recording",
+        "withdraw-recording",
         "inbox",
         "inbox-upload",
         "inbox-confirm",
@@ -45,6 +51,7 @@ OWNERS = {
     "reader": {
         "save-finding",
         "own-call",
+        "save-outline",
         "set-phase",
         "change-phase",
         "withdraw-lesion",
@@ -105,7 +112,7 @@ OWNERS = {
 }
 RESTRICTED = set().union(*OWNERS.values())
 TRIAL_WIDE = {"cut_number", "file_id", "member_id", "invitation_id", "token_id", "template", "model_number"}
-TRIAL_WIDE |= {"cascade_id", "role"}
+TRIAL_WIDE |= {"cascade_id", "role", "phantom_id"}
 
 
 @pytest.fixture
@@ -117,6 +124,7 @@ def addresses(cast):
     measurement = lesion.measurements.latest("pk")
     invite(cast.manager, cast.trial, role="reader")
     create_token(cast.monitor, cast.trial, name="R", days=1, scopes=[])
+    spectra = analysed(cast, measurement.timepoint)
     ids = {
         "patient_id": patient.pk,
         "timepoint_id": measurement.timepoint_id,
@@ -142,6 +150,10 @@ def addresses(cast):
         "uploaded_id": measurement.scan.imported_masks.create(label="Liver", file="", volume_mm3=1).pk,
         "import_id": upload(cast, "subject,arm\nP1,A").pk,
         "cascade_id": ready_networks(cast).pk,
+        "phantom_id": spectra.phantom_id,
+        "recording_id": spectra.outline.recording_id,
+        "spectra_id": spectra.pk,
+        "parameter": "MBF",
         "role": "liver",
         "template": "patients",
         "listing": "problems",

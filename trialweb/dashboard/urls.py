@@ -30,6 +30,9 @@ from trialweb.dashboard.views import (
     tokens,
     trail,
     trials,
+    ultrasound,
+    ultrasound_images,
+    ultrasound_room,
 )
 
 within_trial = [
@@ -86,6 +89,29 @@ within_trial = [
     path("inbox/<int:entry_id>/", inbox.entry_page, name="inbox-entry"),
     path("inbox/<int:entry_id>/discard/", inbox.discard, name="inbox-discard"),
     path("inbox/<int:entry_id>/<int:number>.png", inbox.thumbnail, name="inbox-thumbnail"),
+    path("phantoms/", ultrasound.phantoms_page, name="phantoms"),
+    path("phantoms/new/", ultrasound.register_phantom, name="register-phantom"),
+    path("phantoms/<int:phantom_id>/replace/", ultrasound.replace_phantom, name="replace-phantom"),
+    path("phantoms/<int:phantom_id>/withdraw/", ultrasound.withdraw_phantom, name="withdraw-phantom"),
+    path(
+        "timepoints/<int:timepoint_id>/ultrasound/", ultrasound_room.ultrasound_room, name="ultrasound-room"
+    ),
+    path(
+        "timepoints/<int:timepoint_id>/reads/<int:read_id>/ultrasound/",
+        ultrasound_room.ultrasound_room,
+        name="ultrasound-room-of",
+    ),
+    path(
+        "timepoints/<int:timepoint_id>/ultrasound/upload/",
+        ultrasound.upload_recording,
+        name="upload-recording",
+    ),
+    path("recordings/<int:recording_id>/withdraw/", ultrasound.withdraw_recording, name="withdraw-recording"),
+    path("recordings/<int:recording_id>/outline/", ultrasound_room.save_outline, name="save-outline"),
+    path("recordings/<int:recording_id>/<int:number>.png", ultrasound_images.bmode_frame, name="bmode-frame"),
+    path(
+        "spectra/<int:spectra_id>/<slug:parameter>", ultrasound_images.parametric_map, name="parametric-map"
+    ),
     path("response/", response.response_page, name="response"),
     path("endpoints/", endpoints.endpoints_page, name="endpoints"),
     path("discrepancies/", discrepancies.discrepancies_page, name="discrepancies"),

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from analysis.imaging.quality import missing_slices
+from trialweb.dashboard.patient.ultrasound import recording_rows
 from trialweb.jobs.models import State
 from trialweb.reads.cases import Case
 from trialweb.scans.models import Study
 from trialweb.scans.quality import PatientQuality
 from trialweb.scans.uploads import INTAKE
-from trialweb.trials.models import CURRENT
+from trialweb.trials.models import CURRENT, Timepoint
 
 
 def timepoint_rows(case: Case) -> list[dict[str, Any]]:
@@ -17,6 +18,7 @@ def timepoint_rows(case: Case) -> list[dict[str, Any]]:
     studies = studies.select_related("timepoint").defer("report", "versions")
     studies = studies.prefetch_related("scans__imported_masks", "scans__waivers__created_by")
     intakes = list(case.patient.jobs.filter(kind=INTAKE.name))
+    recordings = recording_rows(case)
     quality, rows = PatientQuality(case.patient), []
     for timepoint in case.timepoints:
         own = [job for job in intakes if job.arguments["timepoint"] == timepoint.pk]
@@ -28,11 +30,18 @@ def timepoint_rows(case: Case) -> list[dict[str, Any]]:
                 "studies": [
                     _study(study, studies, quality) for study in studies if study.timepoint_id == timepoint.pk
                 ],
+                "recordings": recordings[timepoint.pk],
                 "intakes": [(job, bool(missing_slices([job.message]))) for job in unfinished or own[:1]],
-                "is_read": timepoint in case.read_timepoints or bool(case.read and not case.read.reader_id),
+                "is_read": _is_read(case, timepoint, recordings[timepoint.pk]),
             }
         )
     return rows
+
+
+def _is_read(case: Case, timepoint: Timepoint, recordings: list[dict[str, Any]]) -> bool:
+    if recordings:
+        return all(each["outline"] for each in recordings)
+    return timepoint in case.read_timepoints or bool(case.read and not case.read.reader_id)
 
 
 def _study(study: Study, studies: Iterable[Study], quality: PatientQuality) -> dict[str, Any]:

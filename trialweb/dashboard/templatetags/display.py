@@ -16,7 +16,9 @@ from analysis.patients.subgroups import as_text
 from analysis.prediction.results import Estimate
 from analysis.tables.mapping import row_ranges
 from trialweb.dashboard.figures.base import STALE, Figure, category_class, marked
+from trialweb.dashboard.patient.ultrasound import size_mm
 from trialweb.reads.listing import Chip
+from trialweb.ultrasound.models import Echoes
 
 register = template.Library()
 
@@ -74,6 +76,11 @@ def at(mapping: Mapping[str, Any], key: str) -> Any:
 @register.filter
 def millilitres(volume_mm3: float) -> str:
     return f"{volume_mm3 / 1000:,.{1 if abs(volume_mm3) >= 1000 else 2}f}\N{NO-BREAK SPACE}mL"
+
+
+@register.filter
+def field_of_view(echoes: Echoes) -> str:
+    return "{:.0f}\N{NO-BREAK SPACE}×\N{NO-BREAK SPACE}{:.0f}\N{NO-BREAK SPACE}mm".format(*size_mm(echoes))
 
 
 @register.filter

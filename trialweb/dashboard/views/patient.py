@@ -12,6 +12,7 @@ from trialweb.dashboard.patient.lesions import lesion_grids
 from trialweb.dashboard.patient.predictions import prediction_section
 from trialweb.dashboard.patient.response import response_sections
 from trialweb.dashboard.patient.scans import timepoint_rows
+from trialweb.dashboard.patient.ultrasound import ultrasound_section
 from trialweb.provenance import library_versions
 from trialweb.reads import services as read_services
 from trialweb.reads.cases import Case, load_case
@@ -33,6 +34,7 @@ def patient_page(page: TrialPage, patient_id: int, read_id: int | None = None) -
         proposals=dict(Counter(waiting.values_list("scan__study__timepoint", flat=True))),
         reads=patient.reads.select_related("reader"),
         grids=lesion_grids(case),
+        has_phantoms=page.trial.phantoms.filter(CURRENT).exists(),
         may_withdraw=page.membership.has(Right.ENTER) and case.read and not case.read.reader_id,
         may_call=page.membership.has(Right.READ) and case.read and case.read.reader == page.user,
         **_sections(page, case),
@@ -60,13 +62,15 @@ def _case(patient: Patient, read_id: int | None) -> Case:
 
 def _sections(page: TrialPage, case: Case) -> dict[str, Any]:
     imported = case.patient.imported_features.filter(CURRENT).values_list("values", flat=True)
+    timepoints = timepoint_rows(case)
     return {
         "patient": case.patient,
         "case": case,
-        "timepoints": timepoint_rows(case),
+        "timepoints": timepoints,
         "covariates": sorted(case.covariates.items()),
         "imported_features": sum(map(len, imported)),
         **response_sections(case),
+        **ultrasound_section(case, timepoints),
         **prediction_section(page.membership, case),
     }
 

@@ -9,8 +9,10 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_POST
 
+from analysis.errors import InputError
 from analysis.patients.records import VisitKind
 from trialweb.dashboard.forms import patients as forms
+from trialweb.dashboard.forms.ultrasound import RF_SUFFIXES
 from trialweb.dashboard.page import TrialPage, trial_page
 from trialweb.predictions.models import Predictor
 from trialweb.predictions.visibility import visible_predictors
@@ -126,8 +128,15 @@ def remove_timepoint(page: TrialPage, timepoint_id: int) -> HttpResponse:
 @trial_page("patients", Right.ENTER)
 def upload(page: TrialPage, timepoint_id: int) -> HttpResponse:
     timepoint = page.timepoint(timepoint_id)
-    form = forms.UploadForm(page.posted, page.request.FILES)
-    return page.answer(form, lambda values: upload_study(page.user, timepoint, values["file"]))
+
+    def send(values: dict[str, Any]) -> object:
+        if values["file"].name.lower().endswith(RF_SUFFIXES):
+            raise InputError(
+                "RF frames need their scanner and setting. Reload the page and choose them again."
+            )
+        return upload_study(page.user, timepoint, values["file"])
+
+    return page.answer(forms.UploadForm(page.posted, page.request.FILES), send)
 
 
 @trial_page("patients", Right.ENTER)

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404
+from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
 from analysis.errors import InputError
@@ -38,10 +38,11 @@ from trialweb.trials.roles import Right
 def reading_room(page: TrialPage, timepoint_id: int, read_id: int | None = None) -> HttpResponse:
     timepoint = page.timepoint(timepoint_id)
     reads = timepoint.patient.reads
-    chosen = get_object_or_404(reads, pk=read_id) if read_id else _default_read(page, timepoint)
-    is_own = page.membership.has(Right.READ) and (chosen is None or chosen.reader == page.user)
-    case = load_case(timepoint.patient, reads.filter(pk=chosen.pk) if chosen else reads.none())
     scans = list(scans_at(timepoint).prefetch_related("imported_masks"))
+    ultrasound_room = _ultrasound_room(page, timepoint, read_id)
+    if ultrasound_room and not scans and "lesions" not in page.request.GET:
+        return redirect(ultrasound_room)
+    case, is_own = chosen_case(page, timepoint, read_id)
     regions = list(OrganRegion.objects.filter(CURRENT, read=case.read, scan__in=scans).order_by("organ"))
     quality = PatientQuality(timepoint.patient)
     offers = offers_at(case, timepoint) if is_own else Offers()
@@ -53,6 +54,7 @@ def reading_room(page: TrialPage, timepoint_id: int, read_id: int | None = None)
         timepoint=timepoint,
         read_id=read_id,
         is_own=is_own,
+        other_room=ultrasound_room,
         accepted_elsewhere=reads.filter(accepted=True).exclude(reader=page.user).first() if is_own else None,
         scans=[(scan, quality.of(scan), cascades.get(scan.pk)) for scan in scans],
         rows=rows,
@@ -65,6 +67,27 @@ def reading_room(page: TrialPage, timepoint_id: int, read_id: int | None = None)
         regions=regions,
         room=room_state(page, case, timepoint, regions, offers),
     )
+
+
+def _ultrasound_room(page: TrialPage, timepoint: Timepoint, read_id: int | None) -> str:
+    if not timepoint.recordings.filter(CURRENT).exists():
+        return ""
+    if read_id:
+        return page.url("ultrasound-room-of", timepoint.pk, read_id)
+    return page.url("ultrasound-room", timepoint.pk) + own_query(page)
+
+
+def own_query(page: TrialPage) -> str:
+    """So that someone who is starting their own read stays in it from one room to the other."""
+    return "?own" if "own" in page.request.GET else ""
+
+
+def chosen_case(page: TrialPage, timepoint: Timepoint, read_id: int | None) -> tuple[Case, bool]:
+    """The read to show, and whether it is the user's to change."""
+    reads = timepoint.patient.reads
+    chosen = get_object_or_404(reads, pk=read_id) if read_id else _default_read(page, timepoint)
+    is_own = page.membership.has(Right.READ) and (chosen is None or chosen.reader == page.user)
+    return load_case(timepoint.patient, reads.filter(pk=chosen.pk) if chosen else reads.none()), is_own
 
 
 def _default_read(page: TrialPage, timepoint: Timepoint) -> Read | None:

@@ -49,6 +49,7 @@ def change_settings(page: TrialPage) -> HttpResponse:
         submit,
         title="Settings",
         introduction="Calls and endpoints follow a change at once, and models train again.",
+        beside={"label": "Ultrasound phantoms", "url": page.url("phantoms")},
         button="Save",
     )
 

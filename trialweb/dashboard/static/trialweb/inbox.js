@@ -9,6 +9,8 @@ const MOST_BYTES = 3.9 * 2 ** 30;
 const MOST_FILES = 50_000;
 const ZIP = /\.zip$/i;
 const VOLUME = /\.(nii|nii\.gz|nrrd)$/i;
+const RF = /\.rf$/i;
+const RF_ELSEWHERE = "RF frames were not sent, as they name no patient. Upload them at their timepoint on the patient's page, or a phantom's under Ultrasound phantoms.";
 const PACKING_SHARE = 0.3;
 
 const sender = document.getElementById("sender");
@@ -86,8 +88,9 @@ function enqueue(upload) {
 }
 
 function take(found) {
-  const items = found.filter(({ path }) => !/^(\.DS_Store|\._.*|Thumbs\.db|desktop\.ini)$/.test(path.at(-1)));
-  showError(items.length ? "" : "There are no files in that.");
+  const files = found.filter(({ path }) => !/^(\.DS_Store|\._.*|Thumbs\.db|desktop\.ini)$/.test(path.at(-1)));
+  const items = files.filter(({ file }) => !RF.test(file.name));
+  showError(items.length < files.length ? RF_ELSEWHERE : items.length ? "" : "There are no files in that.");
   for (const item of items.filter(({ file }) => ZIP.test(file.name))) {
     enqueue({ title: item.path.join("/"), items: [item], isZip: true });
   }

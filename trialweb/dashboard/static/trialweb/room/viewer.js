@@ -4,7 +4,7 @@ import { clamp, lengthOf, planeOf } from "./planes.js";
 import { Slices } from "./slices.js";
 
 const styles = getComputedStyle(document.documentElement);
-const COLOURS = Object.fromEntries(
+export const COLOURS = Object.fromEntries(
   ["font", "muted", "outline", "organ", "drawn", "viable", "pending", "proposed"].map((name) => [name, styles.getPropertyValue(`--${name}`).trim()]),
 );
 

@@ -1,0 +1,147 @@
+"""The reading room for ultrasound."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from analysis.response import Role
+from analysis.ultrasound.parameters import FEATURES, MAPS, TITLES, UNITS
+from trialweb.dashboard.forms.ultrasound import OutlineForm
+from trialweb.dashboard.page import TrialPage, trial_page
+from trialweb.dashboard.patient.ultrasound import size_mm
+from trialweb.dashboard.views.reading import chosen_case, own_query
+from trialweb.dashboard.views.ultrasound import visible_recording
+from trialweb.jobs.models import Job
+from trialweb.reads.cases import Case
+from trialweb.reads.organs import ORGANS
+from trialweb.scans.services import scans_at
+from trialweb.trials.models import CURRENT, Timepoint
+from trialweb.trials.roles import Right
+from trialweb.ultrasound import services, stored
+from trialweb.ultrasound.models import Outline, Recording, Spectra
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A recording, and how far one read of it has got."""
+
+    recording: Recording
+    outline: Outline | None = None
+    spectra: Spectra | None = None
+    job: Job | None = None
+
+    @property
+    def values(self) -> dict[str, float | None]:
+        return self.spectra.values if self.spectra else {}
+
+
+@trial_page("patients")
+def ultrasound_room(page: TrialPage, timepoint_id: int, read_id: int | None = None) -> HttpResponse:
+    timepoint = page.timepoint(timepoint_id)
+    case, is_own = chosen_case(page, timepoint, read_id)
+    recordings = list(timepoint.recordings.filter(CURRENT))
+    read = [read_id] if read_id else []
+    lesion_room = page.url("reading-room-of" if read_id else "reading-room", timepoint.pk, *read)
+    if not recordings:
+        return redirect(lesion_room + own_query(page))
+    scanner = page.request.GET.get("scanner")
+    now = _shown(case, next((each for each in recordings if each.scanner == scanner), recordings[0]))
+    baseline = _baseline(case, now.recording)
+    results = (baseline.spectra, now.spectra) if baseline and baseline.spectra and now.spectra else None
+    counting = stored.counting_reads([case.patient.pk]).get(case.patient.pk)
+    return page.render(
+        "ultrasound/room.html",
+        case=case,
+        timepoint=timepoint,
+        read_id=read_id,
+        is_own=is_own,
+        recordings=recordings,
+        now=now,
+        baseline=baseline,
+        frames=range(now.recording.shape[0]),
+        other_room=f"{lesion_room}?{'own&' if own_query(page) else ''}lesions",
+        organs=ORGANS,
+        has_scans=scans_at(timepoint).exists(),
+        counts_elsewhere=case.patient.reads.filter(pk=counting)
+        .exclude(pk=case.read and case.read.pk)
+        .first(),
+        maps=[(name, TITLES[name], UNITS[name]) for name in MAPS],
+        sizes=_sizes(case, timepoint),
+        incomparable=stored.why_incomparable(*results) if results else "",
+        parameters=_parameters(now, baseline, stored.changes_from(*results) if results else {}),
+        room={"now": _state(page, now), "baseline": baseline and _state(page, baseline)},
+    )
+
+
+def _shown(case: Case, recording: Recording) -> Shown:
+    outline = recording.outlines.filter(CURRENT, read=case.read).first()
+    if outline is None:
+        return Shown(recording)
+    return Shown(recording, outline, stored.spectra_of(outline), services.jobs_of(outline).first())
+
+
+def _baseline(case: Case, recording: Recording) -> Shown | None:
+    """On the same scanner, since values from two scanners are never subtracted."""
+    if not (case.baseline and recording.timepoint.is_follow_up):
+        return None
+    earlier = case.baseline.recordings.filter(CURRENT, scanner=recording.scanner).first()
+    return _shown(case, earlier) if earlier else None
+
+
+def _sizes(case: Case, timepoint: Timepoint) -> list[dict[str, Any]]:
+    before = case.baseline if timepoint.is_follow_up else None
+    return [
+        {
+            "lesion": each,
+            "now": case.finding(each, timepoint),
+            "before": before and case.finding(each, before),
+        }
+        for each in case.lesions
+        if each.role == Role.TARGET
+    ]
+
+
+def _parameters(now: Shown, baseline: Shown | None, changes: dict[str, float | None]) -> list[dict[str, Any]]:
+    before = baseline.values if baseline else {}
+    return [
+        {
+            "name": name,
+            "title": TITLES[name.partition("-")[0]],
+            "unit": UNITS.get(name, ""),
+            "is_texture": "-" in name,
+            "before": before.get(name),
+            "now": now.values[name],
+            "change": changes.get(name),
+        }
+        for name in FEATURES
+        if name in now.values
+    ]
+
+
+def _state(page: TrialPage, shown: Shown) -> dict[str, Any]:
+    recording, outline, spectra = shown.recording, shown.outline, shown.spectra
+    maps = (
+        {name: page.url("parametric-map", spectra.pk, name) for name in MAPS}
+        if spectra and spectra.file
+        else {}
+    )
+    return {
+        "id": recording.pk,
+        "sizeMm": size_mm(recording),
+        "frames": page.url("bmode-frame", recording.pk, 0),
+        "outline": outline and outline.pk,
+        "polygons": outline.polygons if outline else [[]] * recording.shape[0],
+        "maps": maps,
+    }
+
+
+@require_POST
+@trial_page(right=Right.READ)
+def save_outline(page: TrialPage, recording_id: int) -> HttpResponse:
+    recording = visible_recording(page, recording_id)
+    return page.answer(
+        OutlineForm(page.posted), lambda values: services.save_outline(page.user, recording, **values)
+    )
