@@ -16,6 +16,7 @@ from django.http import Http404
 from analysis.errors import InputError
 from tests.web.cast import day, proposed_tumour, trained_cast
 from tests.web.networks import ready_networks
+from tests.web.sonography import box, phantom_for, phantom_frames, tissue
 from trialweb.accounts.models import User
 from trialweb.api import services as tokens
 from trialweb.audit.models import AuditEntry
@@ -31,6 +32,7 @@ from trialweb.scans import uploads
 from trialweb.scans.models import Study
 from trialweb.trials import patients
 from trialweb.trials import services as trials
+from trialweb.ultrasound import services as ultrasound
 
 ROLES = {"manager", "coordinator", "reader", "statistician", "monitor"}
 MANAGE, ENTER, READ = {"manager"}, {"manager", "coordinator"}, {"manager", "reader"}
@@ -234,6 +236,34 @@ SERVICES = [
         lambda w: ([w.trial.cascades.get(chosen=True), "liver"], {}), "network downloaded", {}, {},
     ),
     Service(
+        ultrasound.register_phantom, ENTER, "coordinator",
+        lambda w: ([w.trial, phantom_frames()], {"scanner": "Other", "setting": "Deep"}),
+        "phantom registered", {}, {"scanner": "Other", "attenuation": 0.786},
+    ),
+    Service(
+        ultrasound.withdraw_phantom, ENTER, "coordinator",
+        lambda w: ([w.trial.phantoms.get(scanner="Spare")], WHY),
+        "phantom withdrawn", {"scanner": "Spare"}, {},
+    ),
+    Service(
+        ultrasound.add_recording, ENTER, "coordinator",
+        lambda w: ([w.empty, tissue(2)], {"phantom": w.trial.phantoms.get(scanner="Sonix")}),
+        "recording stored", {}, {"scanner": "Sonix"},
+    ),
+    Service(
+        ultrasound.withdraw_recording, ENTER, "coordinator", lambda w: ([w.early.recordings.get()], WHY),
+        "recording withdrawn", {"scanner": "Sonix"}, {},
+    ),
+    Service(
+        ultrasound.save_outline, READ, "reader",
+        lambda w: ([w.outline.recording, box(12)], {"replaces": w.outline.pk} | WHY),
+        "outline saved", {"polygons": box()}, {"polygons": box(12)},
+    ),
+    Service(
+        ultrasound.withdraw_outline, READ, "reader", lambda w: ([w.outline], WHY),
+        "outline withdrawn", {"polygons": box()}, {},
+    ),
+    Service(
         cuts.request_cut, ANALYSE, "statistician", lambda w: ([w.trial], {"name": "Interim"}),
         "cut requested", {}, {"name": "Interim"},
     ),
@@ -246,7 +276,12 @@ SERVICES = [
         "token revoked", {"name": "Old"}, {"name": "Old"},
     ),
 ]  # fmt: skip
-WITHOUT_PATIENT = (patients.add_patient, uploads.upload_to_inbox)
+WITHOUT_PATIENT = (
+    patients.add_patient,
+    uploads.upload_to_inbox,
+    ultrasound.register_phantom,
+    ultrasound.withdraw_phantom,
+)
 every_service = pytest.mark.parametrize("service", SERVICES, ids=lambda each: each.function.__name__)
 
 
@@ -263,6 +298,10 @@ def cast(django_db_setup, django_db_blocker):
         cast.southerners = [cast.member(f"south-{role}", role, "South") for role in ("coordinator", "reader")]
         User.objects.create_user("newcomer")
         ready_networks(cast, "Spare")
+        phantom_for(cast, scanner="Spare")
+        early = patient.timepoints.get(name="Day 56")
+        recording = ultrasound.add_recording(cast.coordinator, early, tissue(1), phantom=phantom_for(cast))
+        ultrasound.save_outline(cast.reader, recording, box())
         ready_networks(cast, "Unchecked", liver_file="", tumour_file="")
         cast.trial.predictors.update(checked_revision=10**6)
         cast.trial.predictors.filter(number=3).update(paused=True)
@@ -288,6 +327,7 @@ def world(cast):
     return SimpleNamespace(
         proposal=proposed_tumour(measurement),
         region=measurement.lesion.read.regions.create(**liver),
+        outline=measurement.lesion.read.outlines.get(),
         cast=cast,
         trial=trial,
         patient=patient,
@@ -321,6 +361,7 @@ def test_the_contract_covers_every_service_that_takes_an_actor():
         parameter_files,
         predictions,
         networks,
+        ultrasound,
         cuts,
         tokens,
     )

@@ -22,6 +22,7 @@ from trialweb.scans.models import ImportedMask, Scan, Study
 from trialweb.trials.changes import worker_change
 from trialweb.trials.models import CURRENT, Covariates, Patient, Timepoint
 from trialweb.trials.roles import Right
+from trialweb.ultrasound.models import Outline, Recording, Spectra
 
 Row = TypeVar("Row", bound=Model)
 
@@ -42,6 +43,9 @@ WAY_TO_PATIENT: dict[type[Model], str] = {
     Mask: "measurement__timepoint__patient",
     OrganRegion: "read__patient",
     Proposal: "read__patient",
+    Recording: "timepoint__patient",
+    Outline: "read__patient",
+    Spectra: "outline__read__patient",
 }
 
 

@@ -17,6 +17,7 @@ from trialweb.api import (
     study_routes,
     trail_routes,
     trial_routes,
+    ultrasound_routes,
 )
 
 ROUTERS = [
@@ -28,6 +29,7 @@ ROUTERS = [
     read_routes.router,
     mask_routes.router,
     proposal_routes.router,
+    ultrasound_routes.router,
     image_routes.router,
     import_routes.router,
     model_routes.router,

@@ -24,6 +24,8 @@ from trialweb.scans.models import Scan
 from trialweb.storage import hash_of
 from trialweb.trials.models import Membership, Patient, Versioned
 from trialweb.trials.roles import Right
+from trialweb.ultrasound.models import Echoes, Outline, Spectra
+from trialweb.ultrasound.stored import counting_reads
 
 OF_MEASUREMENT = ("lesion__read__reader", "timepoint", "scan__study", "created_by")
 OF_MASK = ("accepted_by", "created_by", *(f"measurement__{each}" for each in OF_MEASUREMENT))
@@ -62,6 +64,10 @@ def predictions_of(predictor: Predictor, patient: Patient) -> QuerySet[Predictio
     return found.defer("model__parameters", "model__results").order_by("-id")
 
 
+def _echo_facts(row: Echoes) -> dict[str, Any]:
+    return {"shape": row.shape, "acquisition": row.acquisition, "samples_sha256": hash_of(row.file)}
+
+
 class Trail:
     def __init__(self, membership: Membership, patient: Patient, prediction: Prediction) -> None:
         self.membership, self.patient, self.prediction = membership, patient, prediction
@@ -81,6 +87,7 @@ class Trail:
         sources = [
             self._model(),
             *self._feature_sets(),
+            *self._spectra(),
             *self._imported(),
             *self._sums(),
             *self._covariates(),
@@ -187,6 +194,34 @@ class Trail:
         }
         url = self._at_patient(f"scans-{study.timepoint_id}")
         return replace(self._step("scan", study, scan.label, url, facts), id=scan.pk)
+
+    def _spectra(self) -> list[Step]:
+        def step(row: Spectra) -> Step:
+            outline, phantom = self._outline(row.outline), row.phantom
+            known = {"attenuation": phantom.attenuation, "backscatter": phantom.backscatter}
+            reference = self._step("phantom", phantom, str(phantom), None, known | _echo_facts(phantom))
+            facts = {
+                "stored_at": row.created_at,
+                "values": row.values,
+                "settings": row.settings,
+                "versions": row.versions,
+                "file_sha256": hash_of(row.file),
+            }
+            return Step(
+                "parametric maps", row.pk, outline.title, outline.url, facts, sources=[outline, reference]
+            )
+
+        related = ("phantom", "outline__read__reader", "outline__recording__timepoint")
+        return list(map(step, self.prediction.spectra.select_related(*related).order_by("id")))
+
+    def _outline(self, outline: Outline) -> Step:
+        recording = outline.recording
+        title, url = f"{recording.timepoint}, {recording.scanner}", self._at_patient("ultrasound")
+        frames = self._step("recording", recording, title, url, _echo_facts(recording))
+        facts = {"reader": outline.read.name, "frames_outlined": sum(map(bool, outline.polygons))}
+        counts = counting_reads([self.patient.pk]).get(self.patient.pk) in (outline.read_id, None)
+        caution = "" if counts else "Another read's outlines now count."
+        return replace(self._step("outline", outline, title, url, facts, [frames]), caution=caution)
 
     def _imported(self) -> list[Step]:
         def step(row: ImportedFeatures) -> Step:

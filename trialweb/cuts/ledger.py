@@ -17,7 +17,10 @@ from trialweb.provenance import fingerprint
 from trialweb.reads.cases import Case
 from trialweb.reads.digests import Dossier
 from trialweb.reads.models import ImportedFeatures
+from trialweb.storage import hash_of
 from trialweb.trials.models import CURRENT, Course, Trial
+from trialweb.ultrasound.models import Recording, Spectra
+from trialweb.ultrasound.stored import current_spectra
 
 FEATURES = "Imported features"
 ENDPOINTS = DURATIONS | {"dor": "Duration of response", "confirmed_dor": "Duration of confirmed response"}
@@ -55,12 +58,12 @@ class Ledger(msgspec.Struct, frozen=True):
 
 def accounts(trial: Trial, whole: list[Dossier], kept: list[Dossier]) -> dict[int, Account]:
     inside, features = {each.case.patient.pk: each for each in kept}, _features(trial)
-    found = {}
+    ultrasound, found = _ultrasound(trial, whole), {}
     for dossier in whole:
         patient = dossier.case.patient
-        recorded = _values(dossier, features.get(patient.pk, ""))
+        recorded = _values(dossier, features.get(patient.pk, ""), ultrasound)
         if cut := inside.get(patient.pk):
-            values = recorded if cut is dossier else _values(cut, features.get(patient.pk, ""))
+            values = recorded if cut is dossier else _values(cut, features.get(patient.pk, ""), ultrasound)
             found[patient.pk] = Account(patient.code, recorded, values, *_results(cut.case))
         else:
             found[patient.pk] = Account(patient.code, recorded, None)
@@ -69,6 +72,27 @@ def accounts(trial: Trial, whole: list[Dossier], kept: list[Dossier]) -> dict[in
 
 def mask_name(finding: str) -> str:
     return f"Mask of {finding}"
+
+
+def recording_name(visit: str, scanner: str) -> str:
+    return f"Ultrasound at {visit} on {scanner}"
+
+
+def _ultrasound(trial: Trial, whole: list[Dossier]) -> dict[int, dict[str, str]]:
+    """By timepoint id, then scanner."""
+    recordings = list(Recording.objects.filter(CURRENT, timepoint__patient__trial=trial))
+    results = current_spectra(each.case for each in whole) if recordings else {}
+    found: dict[int, dict[str, str]] = defaultdict(dict)
+    for each in recordings:
+        result = _spectra_in_words(results.get((each.timepoint_id, each.scanner)))
+        found[each.timepoint_id][each.scanner] = f"frames {hash_of(each.file)[:8]}, {result}"
+    return dict(found)
+
+
+def _spectra_in_words(spectra: Spectra | None) -> str:
+    if spectra is None or spectra.problem:
+        return "no values"
+    return f"outlined by {spectra.outline.read.name}, values with checksum {fingerprint(spectra.values)[:8]}"
 
 
 def _features(trial: Trial) -> dict[int, str]:
@@ -80,11 +104,15 @@ def _features(trial: Trial) -> dict[int, str]:
     return {patient: f"checksum {fingerprint(sorted(own))[:8]}" for patient, own in hashes.items()}
 
 
-def _values(dossier: Dossier, features: str) -> Values:
+def _values(dossier: Dossier, features: str, ultrasound: dict[int, dict[str, str]]) -> Values:
     values: Values = defaultdict(dict)
     for visit, name, value in _facts(dossier):
         if value is not None:
             values[visit][name] = describe(value)
+    for timepoint in dossier.case.timepoints:
+        if timepoint.pk not in dossier.case.partial_timepoints:
+            for scanner, words in ultrasound.get(timepoint.pk, {}).items():
+                values[timepoint.name][recording_name(timepoint.name, scanner)] = words
     values[""] |= {FEATURES: features} if features else {}
     return dict(values)
 

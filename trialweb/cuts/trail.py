@@ -7,10 +7,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from trialweb.audit.models import AuditEntry
-from trialweb.cuts.ledger import FEATURES, mask_name
+from trialweb.cuts.ledger import FEATURES, mask_name, recording_name
 from trialweb.imports.wording import COURSE_NAMES, name_of
 from trialweb.reads.models import Lesion, Measurement, Read
 from trialweb.trials.models import Timepoint, Trial
+from trialweb.ultrasound.models import Recording
 
 IDENTITY = {"code": "Patient", "site_id": "Site", "arm": "Arm"}
 
@@ -65,6 +66,10 @@ class Trail:
                 return [name_of("call", (self._readers[row["read_id"]], visit, row["criteria"]))]
             case "reads.mask" if "measurement_id" in row:
                 return [mask_name(self._finding(*self._masked[row["measurement_id"]]))]
+            case "ultrasound.recording":
+                return [self._recordings[entry.subject_id]]
+            case "ultrasound.outline":
+                return [self._recordings[row["recording_id"]]]
         return ()
 
     def _finding(self, lesion: int, visit: int) -> str:
@@ -88,6 +93,12 @@ class Trail:
     @cached_property
     def _visits(self) -> dict[int, str]:
         return dict(Timepoint.objects.filter(patient__trial=self.trial).values_list("pk", "name"))
+
+    @cached_property
+    def _recordings(self) -> dict[int, str]:
+        rows = Recording.objects.filter(timepoint__patient__trial=self.trial)
+        named = rows.values_list("pk", "timepoint__name", "scanner")
+        return {pk: recording_name(visit, scanner) for pk, visit, scanner in named}
 
     @cached_property
     def _masked(self) -> dict[int, tuple[int, int]]:

@@ -12,6 +12,7 @@ MODULES = {
     "lesions": "Lesions",
     "features": "Lesions",
     "agreement": "Lesions",
+    "ultrasound": "Ultrasound",
     "outcomes": "Calls and endpoints",
     "response": "Response by arm",
     "predictions": "Models",

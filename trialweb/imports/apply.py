@@ -118,7 +118,7 @@ class _Batch:
         added = []
         for plan, stored in self.plans:
             accepted = plan.record.accepted
-            if plan.keys("accepted") and stored.reads:
+            if plan.keys("accepted") and plan.stored:
                 stored.patient.reads.update(accepted=False)
                 stored.patient.reads.filter(reader=None, imported_reader=accepted).update(accepted=True)
             for reader in sorted(plan.record.reads.keys() - stored.reads.keys()):

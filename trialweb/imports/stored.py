@@ -57,14 +57,24 @@ def _load_patients(ids: list[int]) -> dict[int, Stored]:
     return by_id
 
 
+def _outlines_alone(patient_ids: list[int]) -> set[int]:
+    """Reads with nothing but ultrasound outlines, which go on counting if imported sizes are accepted."""
+    outlined = Read.objects.filter(patient__in=patient_ids, outlines__isnull=False)
+    # Between two readers' outlines, the accepted read is somebody's choice.
+    contested = outlined.filter(accepted=False).values("patient")
+    alone = outlined.filter(lesions=None, recorded_calls=None).exclude(patient__in=contested)
+    return set(alone.values_list("pk", flat=True))
+
+
 def _add_reads(by_id: dict[int, Stored]) -> None:
     # Rows that another import adds meanwhile are passed over; the trial's revision then shows the change.
     visits = {each.pk: each.name for stored in by_id.values() for each in stored.timepoints.values()}
     owners: dict[int, tuple[Stored, str]] = {}
+    giving_way = _outlines_alone(list(by_id))
     for read in Read.objects.filter(patient__in=by_id):
         stored, reader = by_id[read.patient_id], read.imported_reader
         if read.reader_id:
-            stored.has_accepted_person |= read.accepted
+            stored.has_accepted_person |= read.accepted and read.pk not in giving_way
             continue
         owners[read.pk] = stored, reader
         stored.reads[reader], stored.record.reads[reader] = read, ReadRecord()

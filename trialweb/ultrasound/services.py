@@ -134,8 +134,7 @@ def save_outline(
         phantom = phantom_of(recording)
         if phantom is None or not Recording.objects.filter(CURRENT, pk=recording.pk).exists():
             raise InputError("This recording has been withdrawn.")
-        check_polygons(polygons, tuple(recording.shape), acquisition_of(recording))
-        polygons = [[[float(across), float(depth)] for across, depth in each] for each in polygons]
+        polygons = check_polygons(polygons, recording.shape, acquisition_of(recording))
         read = own_read(change, actor, patient)
         old = recording.outlines.filter(CURRENT, read=read).first()
         if (old.pk if old else None) != replaces:
@@ -147,6 +146,14 @@ def save_outline(
             cancel(jobs_of(old))
         _request_maps(MAPS, new, phantom)
         return new
+
+
+def withdraw_outline(actor: User, outline: Outline, *, reason: str) -> None:
+    with user_change(actor, Right.READ, outline.read.patient, reason) as change:
+        if outline.read.reader_id != actor.pk:
+            raise InputError("This outline belongs to another reader's read.")
+        change.withdraw("outline withdrawn", outline)
+        cancel(jobs_of(outline))
 
 
 def recordings_against(phantom: Phantom) -> QuerySet[Recording]:

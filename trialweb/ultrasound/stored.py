@@ -1,19 +1,19 @@
 """Reading stored frames and maps, and choosing the results that count."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import numpy as np
 from django.core.files.storage import default_storage
 from django.db.models import QuerySet
 
+from analysis.errors import InputError
 from analysis.ultrasound.frames import Acquisition, Frames, Reference
+from analysis.ultrasound.maps import Maps
+from analysis.ultrasound.outlines import fill
+from analysis.ultrasound.windows import windows_for
 from trialweb.reads.cases import Case
 from trialweb.trials.models import CURRENT
 from trialweb.ultrasound.models import Echoes, Outline, Phantom, Recording, Spectra
-
-if TYPE_CHECKING:
-    from analysis.ultrasound.maps import Maps
 
 # A timepoint's id, and a scanner.
 Place = tuple[int, str]
@@ -24,8 +24,8 @@ def acquisition_of(row: Echoes) -> Acquisition:
 
 
 def load_frames(row: Echoes) -> Frames:
-    with default_storage.open(row.file) as file:
-        return Frames(np.lib.format.read_array(file), acquisition_of(row))
+    """Mapped, so that showing one frame does not read them all."""
+    return Frames(np.load(default_storage.path(row.file), mmap_mode="r"), acquisition_of(row))
 
 
 def load_reference(phantom: Phantom) -> Reference:
@@ -34,9 +34,7 @@ def load_reference(phantom: Phantom) -> Reference:
     return Reference(load_frames(phantom), phantom.attenuation, backscatter, band)
 
 
-def load_maps(spectra: Spectra) -> "Maps":
-    from analysis.ultrasound.maps import Maps
-
+def load_maps(spectra: Spectra) -> Maps:
     with default_storage.open(spectra.file) as file:
         return Maps.from_bytes(file.read())
 
@@ -45,6 +43,22 @@ def phantom_of(recording: Recording) -> Phantom | None:
     """Every current recording has one."""
     phantoms = Phantom.objects.filter(CURRENT, trial=recording.timepoint.patient.trial_id)
     return phantoms.filter(scanner=recording.scanner, setting=recording.setting).first()
+
+
+def outline_warning(outline: Outline) -> str:
+    """Why its region will give no maps, without waiting for a worker. It is saved regardless."""
+    # Imported here to keep the estimators out of the server's start.
+    from analysis.ultrasound.analyse import find_blocks
+
+    recording, phantom = outline.recording, phantom_of(outline.recording)
+    if phantom is None:
+        return ""
+    masks = fill(outline.polygons, recording.shape, acquisition_of(recording))
+    try:
+        find_blocks(masks.shape, masks, windows_for(load_reference(phantom)))
+    except InputError as error:
+        return str(error)
+    return ""
 
 
 def standing_outlines() -> QuerySet[Outline]:
@@ -84,7 +98,9 @@ def current_spectra(cases: Iterable[Case]) -> dict[Place, Spectra]:
     # A data cut's cases lack the timepoints after its cut-off.
     known = {each.pk for case in cases for each in case.timepoints if each.pk not in case.partial_timepoints}
     rows = standing_spectra().filter(outline__read__in=reads.values())
-    rows = rows.select_related("outline__recording", "phantom").defer("outline__polygons")
+    rows = rows.select_related("outline__recording", "outline__read__reader", "phantom").defer(
+        "outline__polygons"
+    )
     places = (((row.outline.recording.timepoint_id, row.outline.recording.scanner), row) for row in rows)
     return {place: row for place, row in places if place[0] in known}
 
@@ -99,7 +115,7 @@ def why_incomparable(baseline: Spectra, later: Spectra) -> str:
         return ""
     return (
         f"The baseline was analysed with another {', '.join(differing)}, so there is no change from it. "
-        "Record both at one setting, or register both phantoms with one band and backscatter table."
+        "Record both at one setting, or register both phantoms alike."
     )
 
 

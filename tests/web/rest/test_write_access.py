@@ -7,6 +7,7 @@ from django.core.files.base import ContentFile
 
 from tests.web.cast import line_across
 from tests.web.rest.world import operations, token_of, undone
+from tests.web.sonography import box, phantom_frames, rf_file, tissue
 from trialweb.audit.models import AuditEntry
 from trialweb.trials.roles import Right
 
@@ -25,6 +26,14 @@ def table_file(world):
 
 def folder_file(world):
     return scan_file(world) | {"title": "Outside"}
+
+
+def phantom_file(world):
+    return {"file": rf_file(phantom_frames()), "scanner": "Other", "setting": "Breast"}
+
+
+def recording_file(world):
+    return {"file": rf_file(tissue(world.ids["timepoint_id"])), "phantom": world.ids["phantom_id"]}
 
 
 def network_files(world):
@@ -63,6 +72,12 @@ WRITES = {
     "restore_rows": (ENTER, {"sheet": "table1.csv", "row": 2}, 400),
     "apply_import": (ENTER, None, 202),
     "discard_import": (ENTER, None, 200),
+    "register_phantom": (ENTER, phantom_file, 201),
+    "withdraw_phantom": (ENTER, WHY, 400),
+    "add_recording": (ENTER, recording_file, 201),
+    "withdraw_recording": (ENTER, WHY, 200),
+    "save_outline": (READ, {"polygons": box(12), "replaces": "outline_id"}, 201),
+    "withdraw_outline": (READ, WHY, 200),
     "confirm_phase": (READ, {"phase": "arterial"}, 400),
     "change_phase": (READ, WHY | {"phase": "arterial", "replaces": "portal-venous"}, 200),
     "add_lesion": (READ, {"role": "new", "organ": "Lung", "size_mm": 11}, 201),
@@ -115,6 +130,8 @@ OPEN_TO_A_SITE = {
     "upload_scans",
     "confirm_sure_entries",
     "start_import",
+    "register_phantom",
+    "withdraw_phantom",
     "add_parameter_file",
     "withdraw_parameter_file",
 }

@@ -11,6 +11,7 @@ from django.test import Client
 from tests.web.cast import Cast, ball_volume, proposed_tumour, run_jobs, settle
 from tests.web.importing import upload
 from tests.web.networks import ready_networks
+from tests.web.sonography import outlined, phantom_for
 from trialweb.api.routes import api
 from trialweb.api.services import create_token
 from trialweb.cuts.services import request_cut
@@ -92,7 +93,10 @@ class World(Cast):
             "role": "liver",
             "import_id": upload(self, "subject,arm\nP1,A").pk,
         }
+        outline = outlined(self, finding.timepoint, phantom := phantom_for(self))
         run_jobs()
+        self.ids |= {"phantom_id": phantom.pk, "recording_id": outline.recording_id}
+        self.ids |= {"outline_id": outline.pk, "spectra_id": outline.spectra.get().pk}
         Job.objects.filter(pk=job.pk).update(state="failed")
 
     def call(self, name, body=None, *, token=None, query=None, files=None, client=None, **ids):
