@@ -15,6 +15,7 @@ FILE_COMMANDS = {
     "segment-liver": "Outline the liver and its tumours in a CT.",
     "train-network": "Train or fine-tune a segmentation network.",
     "features": "Extract a feature set from images and masks.",
+    "ultrasound": "Make parametric maps and features from ultrasound RF frames.",
     "evaluate": "Cross-validate a recipe on a table with one row per patient.",
 }
 SERVER_COMMANDS = {

@@ -55,7 +55,7 @@ def evident_axes(array: NDArray[Any]) -> tuple[str, ...]:
 
 
 def swings(array: NDArray[Any], axis: int) -> bool:
-    """RF is anticorrelated with itself half a period on. Envelopes, IQ data and neighbouring lines are not."""
+    """RF is anticorrelated with itself half a period on. Envelopes and IQ data are not."""
     moved = np.moveaxis(array, axis, -1)
     count = moved.size // moved.shape[-1]
     picks = np.linspace(0, count - 1, min(count, _LINES_LOOKED_AT)).astype(int)

@@ -135,6 +135,8 @@ def _check_shape(shape: Sequence[int]) -> None:
 
 
 def _check_is_rf(samples: NDArray[Any], maybe_iq: bool) -> None:
+    if swings(samples, 1) and not swings(samples, 2):
+        raise InputError("The echoes swing across the lines, not along them. Check the axis order.")
     is_one_signed = 0 <= samples.min() < samples.max()
     if samples.dtype.kind == "b" or ((maybe_iq or is_one_signed) and not swings(samples, 2)):
         kind = "IQ data" if maybe_iq else "an envelope, a B-mode picture or a mask"

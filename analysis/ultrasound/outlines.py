@@ -32,7 +32,7 @@ def check_polygons(polygons: Any, shape: Sequence[int], acquisition: Acquisition
 
 
 def fill(polygons: Any, shape: Sequence[int], acquisition: Acquisition) -> NDArray[np.bool_]:
-    """True (frame, line, sample) where a sample's centre is inside its frame's polygon, by the even-odd rule."""
+    """True (frame, line, sample) where a sample's centre is inside the polygon, by the even-odd rule."""
     masks = np.zeros(tuple(shape), bool)
     for mask, points in zip(masks, check_polygons(polygons, shape, acquisition), strict=True):
         if points:
