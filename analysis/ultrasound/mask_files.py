@@ -61,7 +61,7 @@ def _arrays(file: IO[bytes], path: Path) -> list[Stored]:
     if head_of(file).startswith(b"\x89PNG"):
         return [_png(file)]
     if path.name.lower().endswith((".nii", ".nii.gz")):
-        return [_nifti(cast(IO[bytes], gzip.open(file)) if head_of(file)[:2] == b"\x1f\x8b" else file)]  # noqa: SIM115
+        return [_nifti(cast(IO[bytes], gzip.open(file)) if head_of(file)[:2] == b"\x1f\x8b" else file)]
     if (arrays := arrays_in(file)) is None:
         raise InputError("A mask must be a .npy, .npz, .mat, .mha, .png, .nii or .nii.gz file.")
     return arrays
