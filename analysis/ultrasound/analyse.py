@@ -82,7 +82,7 @@ def analyse(
     ace = attenuation(list(fits.values()), calibration)
     maps = empty_maps(shape, windows)
     spacing = Spacing(calibration, np.unique(np.concatenate([fit.rows for fit in fits.values()])))
-    peaks = []
+    peak_sum = 0.0
     for done, (index, fit) in enumerate(fits.items(), start=1):
         top_sample = 0 if masks is None else masks[index].any(axis=0).argmax()
         top_cm = top_sample * frames.acquisition.sample_spacing_mm / 10
@@ -90,13 +90,13 @@ def analyse(
         loss = settings.overlying_attenuation * top_cm + ace * (depth_cm - top_cm)
         found = compensated_maps(fit, 2 * (loss - reference.attenuation * depth_cm), calibration)
         found["SAS"], heights = spacing.measure(frames.samples[index], fit)
-        peaks.append(heights)
+        peak_sum += float(np.nansum(heights, dtype=float))
         for name, values in found.items():
             maps.values[name][index][:, fit.rows] = values.T
         if progress:
             progress(done / len(fits))
     masked = 1 - float(np.isfinite(maps.values["ASD"]).sum() / np.isfinite(maps.values["MBF"]).sum())
-    peak = finite_mean(np.concatenate(peaks))
+    peak = peak_sum / max(1, int(np.isfinite(maps.values["SAS"]).sum()))
     notes += noise_notes(list(fits.values()), sum(blocks.sum() for blocks in inside.values()), calibration)
     notes += result_notes(ace, masked, peak, calibration)
     return Analysis(summarise(maps, ace), notes, maps, windows.band_mhz, masked, peak)
@@ -105,7 +105,7 @@ def analyse(
 def deep_enough(rows: Array, windows: Windows) -> bool:
     """One step is allowed for where the blocks happen to fall."""
     samples = len(rows) * windows.sample_step + windows.samples
-    return samples * windows.acquisition.sample_spacing_mm >= SHALLOWEST_MM
+    return len(rows) > 1 and samples * windows.acquisition.sample_spacing_mm >= SHALLOWEST_MM
 
 
 def find_blocks(shape: tuple[int, ...], masks: Array | None, windows: Windows) -> dict[int, Array]:
@@ -158,11 +158,11 @@ def noise_notes(fits: Sequence[FrameFit], outlined_blocks: int, calibration: Cal
         notes.append(
             f"Frequencies lost in noise were left out of the fits in "
             f"{blocks[~clear.all(axis=1)].sum() / blocks.sum():.1%} of the blocks: "
-            f"{runs_text(calibration.mhz, ~clear.all(axis=0))} MHz."
+            f"{runs_text(calibration.mhz, ~clear.min(axis=0))} MHz."
         )
     if not clear.any(axis=0).all():
         notes.append(
-            f"No block could use {runs_text(calibration.mhz, ~clear.any(axis=0))} MHz, so MBF, SS and SI "
+            f"No block could use {runs_text(calibration.mhz, ~clear.max(axis=0))} MHz, so MBF, SS and SI "
             "describe a narrower band than at a visit with less noise."
         )
     if lost := outlined_blocks - blocks.sum():

@@ -86,6 +86,22 @@ def usable(clear: Array) -> Array:
     return clear & (clear.sum(axis=1, keepdims=True) >= fewest)
 
 
+def leakage_db(level_db: Array, used: Array, calibration: Calibration) -> Array:
+    """How far the taper's blur lifts a sloping (row, frequency) spectrum.
+
+    A blur of variance v adds v/2·(L″ + L′²) to a log spectrum L, here a parabola through each row. Tissue
+    slopes otherwise than the phantom, so the lift does not cancel, and would read as smaller scatterers.
+    """
+    windows = calibration.windows
+    variance = (windows.acquisition.sampling_mhz / (windows.samples - 1)) ** 2 / 3
+    mhz, nepers_per_db = calibration.mhz - windows.mid_band_mhz, np.log(10) / 10
+    design = np.vander(mhz, 3)
+    weighted = design.T * used[:, None]
+    parabolas = np.linalg.solve(weighted @ design, weighted @ level_db[..., None]) * nepers_per_db
+    curvature, slope = 2 * parabolas[:, 0], parabolas[:, 1]
+    return variance / 2 * (curvature + (slope + curvature * mhz) ** 2) / nepers_per_db
+
+
 def fit_frame(frame: Array, inside: Array, calibration: Calibration) -> FrameFit:
     """`frame` is (line, sample), and `inside` (row, across) chooses at least one block."""
     windows, rows = calibration.windows, np.flatnonzero(inside.any(axis=1))
@@ -101,14 +117,17 @@ def fit_frame(frame: Array, inside: Array, calibration: Calibration) -> FrameFit
         valid[row, blocks] &= sums[:, 0] > 0  # dead lines and padding have no spectrum
         block_db[row, blocks] = decibels(sums)
     scale = peak**2 / windows.lines
-    _, under = windows.lines_under(inside.any(axis=0))
+    _, under = windows.lines_under(inside.max(axis=0))
     noise = spectra.noise_by_depth(frame[None, under], starts, windows.samples)
     clear = usable(above_noise(power * scale, noise) & calibration.clear[rows])
-    offset_db = 10 * np.log10(scale) - calibration.level_db[rows]
+    kept = clear.max(axis=1)
+    used = clear | ~kept[:, None]  # rows that are lost still need a fit that can be solved
+    level_db, phantom_db = decibels(power), calibration.level_db[rows]
+    lift_db = leakage_db(level_db, used, calibration) - leakage_db(phantom_db, used, calibration)
+    offset_db = 10 * np.log10(scale) - phantom_db - lift_db
     block_db += offset_db[:, None].astype(np.float32)
-    kept = clear.any(axis=1)
-    weights = fit_weights(calibration.mhz, clear | ~kept[:, None]).astype(np.float32)
-    ratio_db = decibels(power) + offset_db
+    weights = fit_weights(calibration.mhz, used).astype(np.float32)
+    ratio_db = level_db + offset_db
     return FrameFit(rows[kept], valid[kept], (block_db @ weights)[kept], ratio_db[kept], clear[kept])
 
 

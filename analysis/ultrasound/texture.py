@@ -1,6 +1,7 @@
 """Grey-level co-occurrence textures of a parametric map."""
 
 import numpy as np
+from scipy.ndimage import find_objects
 
 from analysis.ultrasound.spectra import Array
 
@@ -13,9 +14,10 @@ def co_occurrences(values: Array) -> Array:
     """A symmetric matrix that sums to one, for each offset that joins any two valid pixels."""
     valid = np.isfinite(values)
     inside = values[valid].astype(float)
-    levels = np.full(values.shape, LEVELS, np.uint16)  # one more level stands for "outside"
+    levels: Array = np.full(values.shape, LEVELS, np.uint16)  # one more level stands for "outside"
     levels[valid] = np.minimum((inside - inside.min()) / (np.ptp(inside) or 1) * LEVELS, LEVELS - 1)
-    levels = levels[np.ix_(valid.any(axis=1).cumsum() > 0, valid.any(axis=0).cumsum() > 0)]
+    levels = levels[find_objects(valid.astype(np.int8))[0]]
+    # With a margin on two sides, an offset is a plain shift of the flattened map.
     flat = np.pad(levels, ((0, REACH + 1), (0, REACH)), constant_values=LEVELS).ravel()
     width, size = levels.shape[1] + REACH, LEVELS + 1
     shifts = [down * width + along for down, along in OFFSETS]

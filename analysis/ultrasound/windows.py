@@ -10,8 +10,6 @@ from analysis.ultrasound.spectra import Array, decibels, run_sums, whole_spectru
 
 STANDARD_BAND_MHZ = (3.0, 8.0)
 STANDARD_CENTRE_MHZ = 6.5
-# A phantom's echoes peak here when the probe is of the kind that the standard band was set for.
-STANDARD_PEAKS_MHZ = (3.5, 9.0)
 BAND_EDGE_DB = 6
 WAVELENGTHS = 10
 OVERLAP = 0.94
@@ -80,7 +78,7 @@ class Windows:
         above = np.pad(mask, ((0, 0), (1, 0))).cumsum(axis=1, dtype=np.int32)
         starts = self.starts(mask.shape[1])
         inside = self.block_sums(above[:, starts + self.samples] - above[:, starts])
-        return inside.T >= INSIDE_SHARE * self.samples * self.lines
+        return (inside >= INSIDE_SHARE * self.samples * self.lines).T
 
     def lines_under(self, blocks: Array) -> tuple[slice, slice]:
         """From the first to the last chosen block of a row: those blocks, and their lines."""
@@ -95,14 +93,15 @@ def survey(samples: Array) -> tuple[Array, Array]:
 
 
 def find_band(phantom: Frames) -> tuple[float, float]:
-    """The standard band if it suits the probe, or else the −6 dB band of the phantom's upper half."""
+    """The −6 dB band of the phantom's upper half, or the standard band if that holds its centre."""
     cycles, spectra = survey(phantom.samples[:1])
     mhz = cycles * phantom.acquisition.sampling_mhz
     level = decibels(spectra[: (len(spectra) + 1) // 2]).mean(axis=0)
     peak = level.argmax()
-    if STANDARD_PEAKS_MHZ[0] <= mhz[peak] <= STANDARD_PEAKS_MHZ[1] and mhz[-1] > STANDARD_BAND_MHZ[1]:
+    edge = level[peak] - BAND_EDGE_DB
+    if np.interp(STANDARD_CENTRE_MHZ, mhz, level) >= edge and mhz[-1] > STANDARD_BAND_MHZ[1]:
         return STANDARD_BAND_MHZ
-    weak = np.flatnonzero(level < level[peak] - BAND_EDGE_DB)
+    weak = np.flatnonzero(level < edge)
     low, high = weak[weak < peak].max(initial=-1) + 1, weak[weak > peak].min(initial=len(mhz)) - 1
     return round(float(mhz[low]), 1), round(float(mhz[high]), 1)
 
