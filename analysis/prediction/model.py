@@ -107,7 +107,7 @@ class Model(BaseModel):
         return predictions
 
     def score_repeats(self, rows: Mapping[str, Row], batch: str) -> dict[str, Repeat]:
-        """One patient's rows, by scanner. One that is blank in every column would be a guess, and has none."""
+        """One patient's rows, by scanner. One that is blank throughout gets no score."""
         known = {name: row for name, row in rows.items() if any(each is not None for each in row.values())}
         return {
             name: Repeat(values=known[name], score=each.score, positive=each.positive)

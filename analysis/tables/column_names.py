@@ -40,6 +40,7 @@ _PATTERNS: dict[str, tuple[str, ...]] = {
     "site": (f"(trial|study)?(site|cent(er|re)|institution){_ID}?", "(site|cent(er|re))name"),
     "arm": ("(study|trial|treatment|randomi[sz]ed|planned)?arm|treatmentgroup|trt01p", "armcd"),
     "complete_pathology": ("pcr(status)?|pathologic(al)?completeresponse|completepathology",),
+    "initial": (f"(initial|pretreatment)({_LESION})?(size|diameter){_LENGTH}|initialmm",),
     "residual": (f"residual({_LESION})?(size|diameter)?{_LENGTH}|pathologysize{_LENGTH}",),
     "randomisation": (_dated("randomi[sz](ation|ed)|rand"), "randomi[sz]ation"),
     "treatment_start": (f"{_START}|{_dated(_START)}|trtsdt|rfxstdtc", "start(date)?|c1d1(date)?"),

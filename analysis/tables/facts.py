@@ -43,7 +43,7 @@ class VisitRef(NamedTuple):
 class PatientFact(NamedTuple):
     """One value of a PatientRecord. The group says which attribute, and the key which entry of it.
 
-    - "attribute": site, arm, complete_pathology or residual_mm
+    - "attribute": site, arm, complete_pathology, initial_mm or residual_mm
     - "date": a key of MILESTONES
     - "duration": a key of DURATIONS
     - "covariate": any name

@@ -66,6 +66,7 @@ _GROUPS: dict[str, list[tuple[str, str, tuple[Option, ...]]]] = {
         ("site", "Trial site", ()),
         ("arm", "Treatment arm", ()),
         ("complete_pathology", "Pathological complete response (yes or no)", ()),
+        ("initial", "Tumour size before treatment", (LENGTH,)),
         ("residual", "Tumour size at pathology", (LENGTH,)),
     ],
     "Dates": [

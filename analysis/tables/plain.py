@@ -174,8 +174,8 @@ class _Table:
                 continue
             if field in ("site", "arm", "complete_pathology"):
                 yield PatientFact(self._source(row, column), "attribute", field, value)
-            elif field == "residual" and (size := self._mm(row, column)) is not None:
-                yield PatientFact(self._source(row, column), "attribute", "residual_mm", size)
+            elif field in ("initial", "residual") and (size := self._mm(row, column)) is not None:
+                yield PatientFact(self._source(row, column), "attribute", f"{field}_mm", size)
             elif field in MILESTONES:
                 yield PatientFact(self._source(row, column), "date", field, value.date, value.partial)
             elif field == "death_or_last_alive":

@@ -54,6 +54,7 @@ class PatientIn(In):
     rfs_days: Number | None = None
     rfs_event: StrictBool | None = None
     complete_pathology: StrictBool | None = None
+    initial_mm: Annotated[Decimal, Field(ge=0, max_digits=12, decimal_places=6)] | None = None
     residual_mm: Annotated[Decimal, Field(ge=0, max_digits=12, decimal_places=6)] | None = None
 
 
@@ -82,6 +83,7 @@ class PatientOut(Amendable):
     rfs_days: float | None
     rfs_event: bool | None
     complete_pathology: bool | None
+    initial_mm: float | None
     residual_mm: float | None
 
 

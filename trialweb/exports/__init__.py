@@ -17,6 +17,7 @@ MODULES = {
     "response": "Response by arm",
     "predictions": "Models",
     "performance": "Models",
+    "weekly": "Models",
     "cdisc": "CDISC SDTM and ADaM",
 }
 GROUPS: dict[str, list[BaseTable[Any]]] = {}

@@ -47,6 +47,7 @@ def patients(dossier: Dossier) -> Iterator[Row]:
         "imputed_dates": " ".join(sorted(record.imputed)),
         **pfs_values(case),
         "complete_pathology": record.complete_pathology,
+        "initial_mm": record.initial_mm,
         "residual_mm": record.residual_mm,
     }
     for name in ("ttp", *BY_DATES):
@@ -85,6 +86,7 @@ TABLES = (
             **duration_columns("os", "Overall survival", "death"),
             **duration_columns("rfs", "Recurrence-free survival", "recurrence or death"),
             "complete_pathology": boolean("True when pathology found no invasive cancer."),
+            "initial_mm": number("The tumour's size before treatment, as recorded.", unit="mm"),
             "residual_mm": number("The tumour's size at pathology.", unit="mm"),
         },
         patients,

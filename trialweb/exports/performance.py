@@ -148,7 +148,7 @@ def _endpoint(landmark: Landmark) -> Row:
     return {"endpoint": landmark.endpoint, "counted_from": "start" if landmark.from_start else "visit"}
 
 
-def _with_limits(name: str, meaning: str, unit: str = "") -> Columns:
+def with_limits(name: str, meaning: str, unit: str = "") -> Columns:
     return {
         name: number(meaning, unit=unit),
         f"{name}_low": number("Its lower 95% limit.", unit=unit),
@@ -165,7 +165,7 @@ def _table(
     return Table(name, description, COMPARED | columns, build, options=ModelOptions)
 
 
-AUC = _with_limits("auc", "The area under the ROC curve. Criteria are ranked from CR down to PD.")
+AUC = with_limits("auc", "The area under the ROC curve. Criteria are ranked from CR down to PD.")
 CORRECTED: Columns = {"corrected_p": number("Allowing for out-of-fold scores and for the models tried.")}
 AT_RISK: Columns = {
     "n": integer("Patients still at risk after the visit."),
@@ -202,7 +202,7 @@ TABLES = (
         METHOD
         | JUDGED
         | AUC
-        | _with_limits("gain", "The model's AUC minus this method's.")
+        | with_limits("gain", "The model's AUC minus this method's.")
         | {
             "reversed": boolean("True where the method is worse than chance, so the gain is over 1 − auc."),
             "delong_p": number("Two-sided, with the variance widened for out-of-fold scores."),
@@ -220,12 +220,12 @@ TABLES = (
             "fp": integer("Called to have the better outcome, and had the worse."),
             "fn": integer("Called to have the worse outcome, and had the better."),
             "tn": integer("Called to have the worse outcome, and had it."),
-            **_with_limits("accuracy", "(tp + tn) / n."),
-            **_with_limits("sensitivity", "tp / (tp + fn)."),
-            **_with_limits("specificity", "tn / (tn + fp)."),
-            **_with_limits("ppv", "tp / (tp + fp)."),
-            **_with_limits("npv", "tn / (tn + fn)."),
-            **_with_limits("kappa", "Cohen's kappa."),
+            **with_limits("accuracy", "(tp + tn) / n."),
+            **with_limits("sensitivity", "tp / (tp + fn)."),
+            **with_limits("specificity", "tn / (tn + fp)."),
+            **with_limits("ppv", "tp / (tp + fp)."),
+            **with_limits("npv", "tn / (tn + fn)."),
+            **with_limits("kappa", "Cohen's kappa."),
             "majority_rate": number("The accuracy of giving everyone the commoner outcome."),
             "mcnemar_p": number("The exact test of equal accuracy with the model."),
         },
@@ -250,9 +250,9 @@ TABLES = (
         {
             "n": integer("Patients in this band of scores."),
             "predicted": number("Their mean chance of the better outcome."),
-            **_with_limits("observed", "The share of them who had it."),
-            **_with_limits("slope", "Over all bands; below 1 where the chances are too extreme."),
-            **_with_limits("intercept", "Over all bands; above 0 where the chances are too low."),
+            **with_limits("observed", "The share of them who had it."),
+            **with_limits("slope", "Over all bands; below 1 where the chances are too extreme."),
+            **with_limits("intercept", "Over all bands; above 0 where the chances are too low."),
             "brier": number("The mean squared error of the chances."),
             "brier_of_rate": number("The same, for giving everyone the overall rate."),
         },
@@ -287,15 +287,15 @@ TABLES = (
         "hazards",
         "The median and hazard ratio of each predicted group and each call.",
         GROUP
-        | _with_limits("median_days", MEDIAN, "days")
-        | _with_limits("hazard_ratio", "Against the method's reference group, by Cox's model.")
+        | with_limits("median_days", MEDIAN, "days")
+        | with_limits("hazard_ratio", "Against the method's reference group, by Cox's model.")
         | {"note": "Why there is no hazard ratio."},
         hazards,
     ),
     _table(
         "concordance",
         "How well each method orders the survival times.",
-        ENDPOINT | METHOD | AT_RISK | _with_limits("c_index", "Harrell's; empty with too few events."),
+        ENDPOINT | METHOD | AT_RISK | with_limits("c_index", "Harrell's; empty with too few events."),
         concordance,
     ),
     _table(
@@ -305,7 +305,7 @@ TABLES = (
         | AT_RISK
         | {
             "added_to": "What the Cox model holds already.",
-            **_with_limits("hazard_ratio", "For a score higher by one standard deviation."),
+            **with_limits("hazard_ratio", "For a score higher by one standard deviation."),
             "chi_square": number("Twice the gain in log partial likelihood, on one degree of freedom."),
             "likelihood_ratio_p": number("Its p-value."),
             **CORRECTED,

@@ -112,8 +112,9 @@ def _from_echoes(
     timepoints = [each for each in (None if alone else _baseline(case), visit) if each]
 
     def on(name: str) -> Found:
-        used, setting = stored.series(case, timepoints, name)
+        used = stored.series(case, timepoints, name)
         values = patient_row([(used[0].values, used[-1].values if visit else None)], design.inputs)
+        setting = used[-1].phantom.setting
         return Found(values, spectra_ids=[each.pk for each in used], scanner=name, setting=setting)
 
     found = on(scanner)

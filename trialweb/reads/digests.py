@@ -46,10 +46,13 @@ class Digest(Generic[T]):
     name: str
     kind: Any
     derive: Callable[[Dossier], T]
+    # Costly and seldom needed, so no worker prepares it ahead.
+    on_request: bool = False
 
     def __post_init__(self) -> None:
         assert self.name not in DIGESTS, "Two digests have one name."
-        DIGESTS[self.name] = self
+        if not self.on_request:
+            DIGESTS[self.name] = self
 
     @cached_property
     def decode(self) -> Callable[[bytes | memoryview], T]:

@@ -230,8 +230,9 @@ class Course(Versioned):
         for name in DURATIONS:
             duration = record.durations.get(name)
             values[f"{name}_days"], values[f"{name}_event"] = astuple(duration) if duration else (None, None)
-        pathology = {"complete_pathology": record.complete_pathology, "residual_mm": record.residual_mm}
-        pathology["initial_mm"] = record.initial_mm
+        pathology = {
+            name: getattr(record, name) for name in ("complete_pathology", "initial_mm", "residual_mm")
+        }
         return values | pathology | {"imputed": sorted(record.imputed)}
 
     def to_record(self, timepoints: Iterable["Timepoint"]) -> PatientRecord:

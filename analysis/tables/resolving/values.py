@@ -17,6 +17,7 @@ _TITLES = {
         "site": "the site",
         "arm": "the arm",
         "complete_pathology": "the pathology result",
+        "initial_mm": "the size before treatment",
         "residual_mm": "the size at pathology",
     },
     "covariate": {},

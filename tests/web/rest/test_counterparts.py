@@ -77,7 +77,7 @@ COUNTERPARTS = {
     "cuts": "list_cuts create_cut",
     "cut": "read_cut download_cut download_cut_table",
     "cut-changes": "list_cut_changes",
-    "compare": "table_accuracy",
+    "compare": "table_accuracy table_weekly_accuracy table_weekly_survival table_second_scanner",
     "feature-sets": "list_parameter_files add_parameter_file",
     "withdraw-parameter-file": "withdraw_parameter_file",
     "segmentation": "list_networks read_agreement table_mask_agreement",

@@ -48,6 +48,14 @@ class PatientForm(forms.Form):
     rfs_days = DaysField("Recorded recurrence-free survival, in days")
     rfs_event = _either("Recorded recurrence-free survival ended in", "Recurrence or death", "Censoring")
     complete_pathology = _either("Pathology found", "No invasive cancer", "Invasive cancer")
+    initial_mm = forms.DecimalField(
+        label="Size before treatment, in mm",
+        help_text="For the modified response score. If blank, the read's baseline sum is used.",
+        required=False,
+        min_value=0,
+        max_digits=12,
+        decimal_places=6,
+    )
     residual_mm = forms.DecimalField(
         label="Size at pathology, in mm", required=False, min_value=0, max_digits=12, decimal_places=6
     )

@@ -14,12 +14,14 @@ from trialweb.dashboard.figures import comparison as figures
 from trialweb.dashboard.figures.model import calibration_figure
 from trialweb.dashboard.forms.subgroup import SubgroupFilter
 from trialweb.dashboard.page import TrialPage, trial_page
+from trialweb.dashboard.views.weekly import weekly_page
 from trialweb.predictions.comparison import Comparison, Question, Survival, compare, current_scores
 from trialweb.predictions.comparison.entries import Entry, LeftOut
 from trialweb.predictions.comparison.methods import AGREEMENTS
 from trialweb.predictions.comparison.question import UNITS, Choices
 from trialweb.predictions.comparison.survival import Landmark, landmarks
 from trialweb.predictions.comparison.verdict import Verdict
+from trialweb.predictions.comparison.weekly import weekly_models
 from trialweb.predictions.design import FIRST
 from trialweb.predictions.models import Predictor
 from trialweb.predictions.visibility import visible_predictors, visible_problem
@@ -36,8 +38,16 @@ def compare_page(page: TrialPage) -> HttpResponse:
     asked, predictors = page.request.GET, visible_predictors(page.membership)
     if not predictors:
         return page.render("predictions/compare.html")
+    by_week = weekly_models(predictors)
+    if by_week and not asked.keys() - {"classifier", "outcome"}:
+        others = [each for each in predictors if each not in by_week and not each.problem]
+        return weekly_page(page, by_week, next(iter(others), by_week[0]))
     predictor, subgroup = _chosen(predictors, asked.get("model", "")), SubgroupFilter(page)
-    context = _controls(page, subgroup) | {"predictors": predictors, "predictor": predictor}
+    context = _controls(page, subgroup) | {
+        "predictors": predictors,
+        "predictor": predictor,
+        "by_week": by_week,
+    }
     try:
         if predictor is None:
             raise InputError("This trial has no model with that number. Choose one above.")

@@ -8,7 +8,14 @@ from typing import NamedTuple
 from analysis import response
 from analysis.errors import InputError
 from analysis.patients.outcomes import OUTCOMES
-from trialweb.predictions.comparison.history import EARLY_VISITS, HISTORY, History, Seen, rivals
+from trialweb.predictions.comparison.history import (
+    EARLY_VISITS,
+    HISTORY,
+    WHOLE_HISTORY,
+    History,
+    Seen,
+    rivals,
+)
 from trialweb.predictions.comparison.question import Question
 from trialweb.predictions.comparison.scores import Score
 from trialweb.predictions.design import BASELINE, FIRST
@@ -68,6 +75,10 @@ class Cohort:
         self.own_visit = FIRST if predictor.design.visit == BASELINE else predictor.design.visit
         self.visit = question.visit or self.own_visit
         self.patients = list(source.digests(HISTORY).values())
+        cut_short = (each for each in self.patients if len(each.visits) == EARLY_VISITS)
+        self._is_whole = any(_find(each, self.own_visit) is None for each in cut_short)
+        if self._is_whole:
+            self.patients = list(source.digests(WHOLE_HISTORY).values())
         self.left_out: list[LeftOut] = []
         self._check_question()
         self._horizon = self.outcome.horizon(self.trial.protocol)
@@ -117,9 +128,8 @@ class Cohort:
     def _fair_visit(self, patient: History) -> Seen:
         visit = _find(patient, self.visit)
         if visit is None:
-            among = (
-                f" among the first {EARLY_VISITS} follow-ups" if len(patient.visits) == EARLY_VISITS else ""
-            )
+            is_cut_short = len(patient.visits) == EARLY_VISITS and not self._is_whole
+            among = f" among the first {EARLY_VISITS} follow-ups" if is_cut_short else ""
             raise InputError(f"There is no {self.visit}{among}.")
         if visit.day is not None:
             end, latest = patient.ends.get(self.outcome.endpoint), self.trial.early_visit_days

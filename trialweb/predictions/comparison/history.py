@@ -1,6 +1,7 @@
 """One patient's early calls, each as it was known at its visit, and what became of them."""
 
 from contextlib import suppress
+from functools import partial
 
 from msgspec import Struct
 
@@ -65,9 +66,9 @@ def rivals(trial: Trial) -> list[str]:
     return [name for name in response.CRITERIA if name in wanted]
 
 
-def _history(dossier: Dossier) -> History:
+def _history(most: int | None, dossier: Dossier) -> History:
     case, review = dossier.case, dossier.case.review
-    follow_ups = [each for each in case.timepoints if each.is_follow_up][:EARLY_VISITS]
+    follow_ups = [each for each in case.timepoints if each.is_follow_up][:most]
     return History(
         case.patient.pk,
         case.patient.code,
@@ -115,4 +116,5 @@ def _end(case: Case, name: str) -> End | None:
     return End(endpoint.days, endpoint.event, day, endpoint.recorded)
 
 
-HISTORY: Digest[History] = Digest("early calls", History, _history)
+HISTORY: Digest[History] = Digest("early calls", History, partial(_history, EARLY_VISITS))
+WHOLE_HISTORY: Digest[History] = Digest("all calls", History, partial(_history, None), on_request=True)
