@@ -54,7 +54,9 @@ def _column_names(path: Path) -> list[str]:
 
 
 def _positive(row: Row, column: str, most: float, wanted: str) -> float:
-    number = float(row.decimal(column) or 0)
+    if (exact := row.decimal(column)) is None:
+        raise row.error(column, "The cell has no value. Fill it in, or remove the row.")
+    number = float(exact)
     if not 0 < number <= most:
         raise row.error(column, f"Give {wanted} above 0 and up to {most}.")
     return number

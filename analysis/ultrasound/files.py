@@ -79,7 +79,7 @@ def _from_ultrasonix(file: IO[bytes], sampling_mhz: float | None, width_mm: floa
         transmit_mhz=header.transmit_hz / 1e6 if header.transmit_hz > 0 else None,
         line_density=header.line_density if header.line_density > 0 else None,
     )
-    return Frames(np.require(samples, np.int16, "CW"), acquisition)
+    return Frames(np.require(samples, np.int16, ["C", "W"]), acquisition)
 
 
 def _could_be_frames(stored: Stored) -> bool:
@@ -105,7 +105,7 @@ def _from_array(
         sampling_mhz = SOUND_MM_PER_US / (2 * steps["sample"])
     spacing = steps.get("line") if width_mm is None else width_mm / samples.shape[1]
     acquisition = Acquisition(*_checked_values(sampling_mhz, spacing, samples.shape[1]))
-    return Frames(np.require(samples, samples.dtype.newbyteorder("="), "CW"), acquisition)
+    return Frames(np.require(samples, samples.dtype.newbyteorder("="), ["C", "W"]), acquisition)
 
 
 def _axes_by_spacing(stored: Stored) -> tuple[str, ...] | None:

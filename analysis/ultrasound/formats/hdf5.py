@@ -14,7 +14,7 @@ MAX_CHUNKS = 2**17
 
 _DEFLATE = h5py.h5z.FILTER_DEFLATE
 # Any other filter would have HDF5 load a plug-in.
-_FILTERS = ([], [_DEFLATE], [h5py.h5z.FILTER_SHUFFLE, _DEFLATE])
+_FILTERS: tuple[list[int], ...] = ([], [_DEFLATE], [h5py.h5z.FILTER_SHUFFLE, _DEFLATE])
 
 
 def arrays(file: IO[bytes]) -> list[Stored]:
