@@ -171,7 +171,10 @@ def test_from_rf_files_to_a_prediction(manager, server):  # noqa: F811
     manager.follow("B01")
     patient = page.url
     manager.follow("Models")
-    manager.fill_in({}, "Train ultrasound models by week")
+    manager.follow("New model")
+    page.get_by_label("Recipe").select_option("forward-lda")
+    expect(page.locator("[name=filled_for]")).to_have_value("forward-lda")
+    manager.fill_in({}, "Train")
     page.goto(patient)
     verdict = page.locator(".verdict", has_text="forward-lda")
     expect(verdict.locator(".chip.benefit")).to_be_visible(timeout=120_000)

@@ -74,7 +74,7 @@ def test_an_array_is_asked_for_its_acquisition_values(ask, baseline):
             "coordinator", "upload-recording", baseline.pk, file=file, phantom=phantom, **values
         ).json()
 
-    assert "sampling rate" in upload()["error"]
+    assert "sampling frequency" in upload()["error"]
     stored = Recording.objects.get(pk=upload(sampling_mhz=40, width_mm=7.2)["id"])
     assert stored.acquisition["line_spacing_mm"] == pytest.approx(0.15)
 

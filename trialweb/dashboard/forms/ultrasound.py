@@ -19,11 +19,11 @@ class FramesForm(forms.Form):
 
     file = forms.FileField(
         label="RF file",
-        help_text="Ultrasonix .rf, MetaImage .mha, MATLAB .mat or NumPy .npy.",
+        help_text="Ultrasonix .rf, MetaImage, MATLAB or NumPy.",
         widget=forms.FileInput({"accept": ",".join(RF_SUFFIXES)}),
         error_messages={"required": "Choose a file of RF frames.", "empty": "The file is empty."},
     )
-    sampling_mhz = forms.FloatField(label="Sampling rate (MHz)", required=False, min_value=0)
+    sampling_mhz = forms.FloatField(label="Sampling frequency (MHz)", required=False, min_value=0)
     width_mm = forms.FloatField(
         label="Frame width (mm)", required=False, min_value=0, help_text="Across all the lines of a frame."
     )
@@ -31,7 +31,7 @@ class FramesForm(forms.Form):
         label="Variable", required=False, max_length=80, help_text="If the file holds several arrays."
     )
     axes = forms.CharField(
-        label="Order of the axes", required=False, max_length=40, help_text="Such as sample,line,frame."
+        label="Axis order", required=False, max_length=40, help_text="Such as sample,line,frame."
     )
 
     def frames(self) -> Frames:

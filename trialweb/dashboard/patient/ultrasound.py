@@ -54,7 +54,7 @@ def ultrasound_section(case: Case, timepoints: list[dict[str, Any]]) -> dict[str
             else:
                 by_scanner[scanner].append(Visit(row["timepoint"].name, spectra.values))
     order = [row["timepoint"].name for row in timepoints]
-    about = {"simulated": case.trial.simulated, "patient": case.patient.code}
+    about: dict[str, Any] = {"simulated": case.trial.simulated, "patient": case.patient.code}
     courses = [
         (TITLES[name], course_figure(name, by_scanner, order, **about)) for name in MEANS if by_scanner
     ]

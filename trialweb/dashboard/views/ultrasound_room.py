@@ -1,5 +1,6 @@
 """The reading room for ultrasound."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
+from analysis.patients.records import VisitKind
 from analysis.response import Role
 from analysis.ultrasound.parameters import FEATURES, MAPS, TITLES, UNITS
 from trialweb.dashboard.forms.ultrasound import OutlineForm
@@ -85,10 +87,9 @@ def _shown(case: Case, recording: Recording) -> Shown:
 
 def _baseline(case: Case, recording: Recording) -> Shown | None:
     """On the same scanner, since values from two scanners are never subtracted."""
-    if not (case.baseline and recording.timepoint.is_follow_up):
-        return None
-    earlier = case.baseline.recordings.filter(CURRENT, scanner=recording.scanner).first()
-    return _shown(case, earlier) if earlier else None
+    same = Recording.objects.filter(CURRENT, timepoint__patient=case.patient, scanner=recording.scanner)
+    earlier = same.filter(timepoint__kind=VisitKind.BASELINE).first()
+    return _shown(case, earlier) if earlier and recording.timepoint.is_follow_up else None
 
 
 def _sizes(case: Case, timepoint: Timepoint) -> list[dict[str, Any]]:
@@ -115,10 +116,19 @@ def _parameters(now: Shown, baseline: Shown | None, changes: dict[str, float | N
             "before": before.get(name),
             "now": now.values[name],
             "change": changes.get(name),
+            "decimals": _decimals(name, before.get(name), now.values[name]),
         }
         for name in FEATURES
         if name in now.values
     ]
+
+
+def _decimals(name: str, *values: float | None) -> int:
+    """The same across a row, so that its change can be checked by eye."""
+    if UNITS.get(name) == "dB":
+        return 1
+    largest = max((abs(value) for value in values if value), default=1)
+    return max(0, min(4, 2 - math.floor(math.log10(largest))))
 
 
 def _state(page: TrialPage, shown: Shown) -> dict[str, Any]:

@@ -89,7 +89,13 @@ export class Pane {
     }
     if (look.showOutlines) this.#drawOutline();
     if (this.pen) this.#drawPen();
-    for (const axis of [0, 1]) this.#drawRuler(axis);
+    // The rulers run along the frame's edges, or the pane's once the frame is zoomed past them.
+    const corner = this.toScreen([0, 0]).map((pixels) => Math.max(pixels, MARGIN) - 2);
+    context.fillStyle = "#000";
+    context.fillRect(0, 0, corner[0], this.#size[1]);
+    context.fillRect(0, 0, this.#size[0], corner[1]);
+    for (const axis of [0, 1]) this.#drawRuler(axis, corner[1 - axis]);
+    this.#write("mm", corner.map((pixels) => pixels - 18));
   }
 
   #drawOutline() {
@@ -115,14 +121,10 @@ export class Pane {
     for (const [x, y] of places) this.context.fillRect(x - 2.5, y - 2.5, 5, 5);
   }
 
-  /** Along the top or the left of the frame, or of the pane once the frame is zoomed past it. */
-  #drawRuler(axis) {
-    const { context, perMm } = this;
+  #drawRuler(axis, edge) {
+    const { perMm } = this;
     const origin = this.toScreen([0, 0]);
-    const edge = Math.max(origin[1 - axis], MARGIN) - 2;
     const place = (along, out) => (axis ? [edge - out, along] : [along, edge - out]);
-    context.fillStyle = "#000";
-    context.fillRect(0, 0, ...place(this.#size[axis], 0));
     const [tick, label] = perMm < 4 ? [5, 20] : perMm < 14 ? [1, 10] : [1, 5];
     for (let mm = 0; mm <= this.recording.sizeMm[axis] + 1e-6; mm += tick) {
       const along = origin[axis] + mm * perMm;
@@ -130,7 +132,6 @@ export class Pane {
       this.#stroke([place(along, 0), place(along, mm % label ? (mm % 5 ? 3 : 5) : 8)], COLOURS.muted, 1);
       if (mm % label === 0) this.#write(mm, place(along, 18));
     }
-    if (axis) this.#write("mm", place(Math.max(origin[1], MARGIN) - 20, 18));
   }
 
   #stroke(places, colour, width = 1.75) {

@@ -2,7 +2,7 @@
 
 import { post, showError } from "../page.js";
 
-const RF_FILE = /\.(rf|mha|mhd|mat|npy|npz)$/i;
+const RF_FILE = /\.(rf|mha|mat|npy|npz)$/i;
 
 /** Open the values that this kind of file cannot hold. */
 function askForValues(form) {
@@ -20,7 +20,7 @@ async function send(form) {
   removeEventListener("beforeunload", guard);
   if (!error) return location.assign(form.dataset.then);
   [form.inert, bar.hidden, notice.hidden, notice.textContent] = [false, true, false, error];
-  if (/width|sampling rate|variable|axes/i.test(error)) form.querySelector("details").open = true;
+  if (/width|sampling frequency|variable|axis order/i.test(error)) form.querySelector("details").open = true;
   notice.scrollIntoView({ block: "nearest" });
 }
 
