@@ -25,10 +25,12 @@ def main() -> None:
             report("First page")
             session.sign_in("demo-coordinator", server.password("demo-coordinator"))
             # Asked about as often as an open page would.
-            wait_until(lambda: time.sleep(1) or _predictions(session), 600, "a prediction")
+            wait_until(lambda: time.sleep(1) or _predictions(session, 1), 600, "a prediction")
             report("First predictions")
-            wait_until(lambda: time.sleep(1) or _is_done(session), 600, "the last job")
-            report("Everything done")
+            wait_until(lambda: time.sleep(1) or _is_done(session, 1), 600, "the CT trial")
+            report("CT trial done")
+            wait_until(lambda: time.sleep(1) or _is_done(session, 2), 600, "the ultrasound trial")
+            report("Ultrasound trial done")
             for path in PATHS:
                 median = statistics.median(session.seconds(path) for _ in range(9))
                 print(f"{path:<44}{1000 * median:6.0f} ms")
@@ -36,14 +38,14 @@ def main() -> None:
         print(f"{'Data folder':<44}{size / 1e6:6.0f} MB")
 
 
-def _predictions(session: Session) -> list[dict]:
-    return session.json("/api/v1/trials/1/predictions")["items"]
+def _predictions(session: Session, trial: int) -> list[dict]:
+    return session.json(f"/api/v1/trials/{trial}/predictions")["items"]
 
 
-def _is_done(session: Session) -> bool:
-    if session.json("/trials/1/activity.json")["unfinished"]:
+def _is_done(session: Session, trial: int) -> bool:
+    if session.json(f"/trials/{trial}/activity.json")["unfinished"]:
         return False
-    return not any(row["stale"] for row in _predictions(session))
+    return not any(row["stale"] for row in _predictions(session, trial))
 
 
 if __name__ == "__main__":

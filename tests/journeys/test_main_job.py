@@ -151,7 +151,7 @@ def check_export(statistician, demo, volumes):
         with urlopen(request) as response:
             return response.read().decode()
 
-    (trial,) = json.loads(fetch("trials"))["items"]
+    (trial,) = (each for each in json.loads(fetch("trials"))["items"] if "Immunotherapy" in each["name"])
     address = f"trials/{trial['id']}/predictions?model=2"
     (row,) = (row for row in json.loads(fetch(address))["items"] if row["patient"] == "HCC-007")
     assert (row["recist"], row["irrecist"], row["progression_free_6m"]) == ("SD", "irSD", None)

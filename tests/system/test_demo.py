@@ -4,6 +4,7 @@ import re
 import shutil
 import tempfile
 import time
+from collections import Counter
 from contextlib import ExitStack
 from html import unescape
 from pathlib import Path
@@ -19,6 +20,9 @@ from trialweb.exports import TABLES
 
 # The fewest that leave enough patients with a known outcome to train on.
 PATIENTS = 26
+# Two for every five. They are too few to train on, which keeps this quick.
+BREAST_PATIENTS = 10
+ULTRASOUND_TABLES = ("ultrasound", "ultrasound-changes")
 ACCOUNTS = ("demo-coordinator", "demo-reader", "demo-statistician")
 # A trial this small may have too few events for them, or nobody to leave out.
 MAY_BE_EMPTY = ("left-out", "calibration", "added-value")
@@ -33,11 +37,11 @@ def coordinator(server):
     return Visitor(server).sign_in("demo-coordinator", server.password("demo-coordinator"))
 
 
-def table(visitor, name):
-    page = visitor.json(f"/api/v1/trials/1/{name}?limit=10000")
+def table(visitor, name, trial=1):
+    page = visitor.json(f"/api/v1/trials/{trial}/{name}?limit=10000")
     rows = page["items"]
     while page["next"]:
-        page = visitor.json(f"/api/v1/trials/1/{name}?limit=10000&offset={len(rows)}")
+        page = visitor.json(f"/api/v1/trials/{trial}/{name}?limit=10000&offset={len(rows)}")
         rows += page["items"]
     return rows
 
@@ -57,6 +61,18 @@ def wait_for_predictions(visitor):
     wait_until(finished, 240, "the demo to finish")
 
 
+def wait_for_ultrasound(visitor):
+    def finished():
+        time.sleep(0.5)
+        activity = visitor.json("/trials/2/activity.json")
+        assert not activity["failed"], "a job failed"
+        return not activity["unfinished"]
+
+    wait_until(finished, 120, "the ultrasound trial to finish")
+    assert all("simulated" in visitor.read(f"/trials/2/{page}").lower() for page in PAGES)
+    return {name: table(visitor, name, trial=2) for name in ULTRASOUND_TABLES}
+
+
 def browse(visitor):
     """Fetch the main pages, a patient's pictures and every table."""
     pages = [visitor.read(f"/trials/1/{page}") for page in PAGES]
@@ -69,7 +85,7 @@ def browse(visitor):
     tables = {name: table(visitor, name) for name in TABLES}
     for name, rows in tables.items():
         assert visitor.read(f"/api/v1/trials/1/{name}?format=csv").count("\n") > len(rows), name
-        assert rows or name in MAY_BE_EMPTY, name
+        assert rows or name in MAY_BE_EMPTY + ULTRASOUND_TABLES, name
     return tables
 
 
@@ -93,22 +109,34 @@ def on_sqlite():
             visitor = coordinator(second)
             wait_for_predictions(visitor)
             tables, trials = browse(visitor), visitor.json("/api/v1/trials")["count"]
+            ultrasound = wait_for_ultrasound(visitor)
         return SimpleNamespace(
             passwords=passwords,
             interrupted_at=interrupted_at,
             output=second.output,
             tables=tables,
             trials=trials,
+            ultrasound=ultrasound,
         )
 
 
 def test_an_interrupted_demo_is_reused_and_finishes(on_sqlite):
     assert on_sqlite.interrupted_at < PATIENTS
-    assert "reused" in on_sqlite.output and on_sqlite.trials == 1
+    assert "reused" in on_sqlite.output and on_sqlite.trials == 2
     codes = sorted(row["patient"] for row in on_sqlite.tables["patients"])
     assert codes == [f"SIM-{number:03}" for number in range(1, PATIENTS + 1)]
     assert len({row["patient"] for row in on_sqlite.tables["predictions"] if row["out_of_fold"]}) >= 20
     assert "Traceback" not in on_sqlite.output
+
+
+def test_the_ultrasound_trial_has_features_at_every_visit_on_both_scanners(on_sqlite):
+    recordings, changes = (on_sqlite.ultrasound[name] for name in ULTRASOUND_TABLES)
+    assert Counter(row["scanner"] for row in recordings) == {
+        "Scanner A": 4 * BREAST_PATIENTS,
+        "Scanner B": 16,
+    }
+    assert len(changes) == len(recordings) * 3 // 4
+    assert all(row["mbf"] is not None for row in changes)
 
 
 def test_a_second_start_prints_only_the_passwords_that_still_work(on_sqlite):
@@ -142,6 +170,7 @@ def test_postgresql_and_redis_give_the_same_results_through_a_redis_restart(on_s
             broker.enter_context(redis_server(folder, port))
             wait_for_predictions(visitor)
             tables = browse(visitor)
+            wait_for_ultrasound(visitor)
         with psycopg.connect(database) as connection:
             outcomes = connection.execute("SELECT DISTINCT state, attempt FROM jobs_job").fetchall()
     assert outcomes == [("succeeded", 1)]

@@ -9,6 +9,7 @@ from analysis.patients.records import VisitKind
 from analysis.response import Category, Role, Status, VisitCall, format_percent
 from analysis.simulation import SimulatedFinding, SimulatedPatient, SimulatedVisit
 from trialweb.accounts.models import User
+from trialweb.demo.breast import request_breast_trial
 from trialweb.jobs.models import Job, Queue
 from trialweb.jobs.services import JobKind
 from trialweb.reads.cascade import request_cascade
@@ -68,6 +69,9 @@ def enrol(job: Job, simulated: SimulatedPatient, studies: list[tuple[SimulatedVi
     )
     if index + PATIENTS_AT_ONCE < job.arguments["patients"]:
         request_patient(job.trial, after=[reading], **job.arguments | {"index": index + PATIENTS_AT_ONCE})
+    elif index + 1 == job.arguments["patients"]:
+        people = {"coordinator": coordinator.pk, "reader": job.arguments["reader"]}
+        request_breast_trial(job.trial, after=reading, patients=index + 1, **people)
 
 
 def read(

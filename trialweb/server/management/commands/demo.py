@@ -12,7 +12,10 @@ class Command(serve.Command):
     def add_arguments(self, parser: ArgumentParser) -> None:
         super().add_arguments(parser)
         parser.add_argument(
-            "--patients", type=int, default=PATIENTS, help=f"at the first start; default {PATIENTS}"
+            "--patients",
+            type=int,
+            default=PATIENTS,
+            help=f"in the CT trial, at the first start; default {PATIENTS}",
         )
 
     def handle(self, **options: Any) -> None:
@@ -23,7 +26,8 @@ class Command(serve.Command):
 
     def prepare(self, address: str) -> list[str]:
         is_new = ensure_demo_trial(self.patients)
-        state = "is filling in; pages update as it does" if is_new else "from the last start is reused"
+        filling = "is filling in; pages update as it does. One with ultrasound follows"
+        state = filling if is_new else "from the last start is reused"
         passwords = first_passwords() if is_new else sign_ins()
         accounts = [f"  {name:<19}{password or '(password changed)'}" for name, password in passwords.items()]
         return [f"The simulated trial {state}. Sign in as:", *accounts]
