@@ -40,8 +40,8 @@ def scan_breast(
     """Parallel planes, and the tumour's true outline on each as (across, depth) in mm."""
     random = np.random.default_rng(seed)
     recorded, outlines = [], []
-    for plane in np.arange(frames) - frames // 2:
-        anatomy = np.random.default_rng([tumour.anatomy, plane + frames * (plane < 0)])
+    for plane in range(-(frames // 2), frames - frames // 2):
+        anatomy = np.random.default_rng([tumour.anatomy, plane % frames])
         # The probe is never put back in quite the same place.
         centre = complex(LINES * scanner.line_spacing_mm / 2 + random.uniform(-1.5, 1.5), tumour.depth_mm)
         edge = _edge(tumour, anatomy) * (1 - 0.3 * abs(plane) / frames)
