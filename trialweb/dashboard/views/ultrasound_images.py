@@ -48,7 +48,7 @@ def parametric_map(page: TrialPage, spectra_id: int, parameter: str) -> HttpResp
     )
 
 
-def _extent(known: NDArray[np.bool_]) -> slice:
+def _extent(known: Any) -> slice:
     return slice(int(known.argmax()), len(known) - int(known[::-1].argmax()))
 
 

@@ -18,6 +18,7 @@ from trialweb.dashboard.views.reading import chosen_case, own_query
 from trialweb.dashboard.views.ultrasound import visible_recording
 from trialweb.jobs.models import Job
 from trialweb.reads.cases import Case
+from trialweb.reads.models import Read
 from trialweb.reads.organs import ORGANS
 from trialweb.scans.services import scans_at
 from trialweb.trials.models import CURRENT, Timepoint
@@ -53,7 +54,6 @@ def ultrasound_room(page: TrialPage, timepoint_id: int, read_id: int | None = No
     now = _shown(case, next((each for each in recordings if each.scanner == scanner), recordings[0]))
     baseline = _baseline(case, now.recording)
     results = (baseline.spectra, now.spectra) if baseline and baseline.spectra and now.spectra else None
-    counting = stored.counting_reads([case.patient.pk]).get(case.patient.pk)
     return page.render(
         "ultrasound/room.html",
         case=case,
@@ -67,15 +67,18 @@ def ultrasound_room(page: TrialPage, timepoint_id: int, read_id: int | None = No
         other_room=f"{lesion_room}?{'own&' if own_query(page) else ''}lesions",
         organs=ORGANS,
         has_scans=scans_at(timepoint).exists(),
-        counts_elsewhere=case.patient.reads.filter(pk=counting)
-        .exclude(pk=case.read and case.read.pk)
-        .first(),
+        counts_elsewhere=_counts_elsewhere(case),
         maps=[(name, TITLES[name], UNITS[name]) for name in MAPS],
         sizes=_sizes(case, timepoint),
         incomparable=stored.why_incomparable(*results) if results else "",
         parameters=_parameters(now, baseline, stored.changes_from(*results) if results else {}),
         room={"now": _state(page, now), "baseline": baseline and _state(page, baseline)},
     )
+
+
+def _counts_elsewhere(case: Case) -> Read | None:
+    counting = case.patient.reads.filter(pk__in=stored.counting_reads([case.patient.pk]).values()).first()
+    return None if counting == case.read else counting
 
 
 def _shown(case: Case, recording: Recording) -> Shown:
