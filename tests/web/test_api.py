@@ -46,6 +46,9 @@ def shared_cast(django_db_setup, django_db_blocker):
                 {"age": 50.0 + int(patient.code[1:]), "sex": "FM"[patient.code > "C09"]},
             )
             early = patient.timepoints.get(name="Day 56")
+            early.recordings.create(
+                scanner="Sonix", setting="Breast", file="a.npy", shape=[1], acquisition={}
+            )
             record_own_call(cast.reader, early, criteria="RECIST1.1", response="NE", reason="Motion")
         settle()
         yield cast
@@ -175,8 +178,14 @@ def test_bad_requests_say_what_is_wrong(get):
 def test_json_and_csv_hold_the_described_columns_and_the_same_values(get, name):
     described = next(each for each in get("").json()["tables"] if each["name"] == name)
     rows, download = items(get(name, limit=10_000)), get(name, format="csv")
-    # Nobody in this trial is left out of a comparison.
-    assert rows or name in ("left-out", "mask-agreement")
+    # Nobody in this trial is left out of a comparison, and no model reads ultrasound.
+    assert rows or name in (
+        "left-out",
+        "mask-agreement",
+        "weekly-accuracy",
+        "weekly-survival",
+        "second-scanner",
+    )
     for row, cells in zip(rows, csv_rows(download), strict=True):
         assert list(row) == list(cells) == list(described["columns"])
         for column, value in row.items():

@@ -100,13 +100,17 @@ PLACE = (
         "reader": "Whose outline the values come from.",
     }
 )
+SWEEP: Columns = {
+    "kind": "pre-baseline, baseline or follow-up.",
+    "frames": integer("How many were recorded."),
+}
 PROBLEM: Columns = {"problem": "Why there are no values."}
 TABLES = (
     PatientTable(
         "ultrasound",
         "One row per ultrasound recording, with its 31 features.",
         PLACE
-        | {"kind": "pre-baseline, baseline or follow-up.", "frames": integer("How many were recorded.")}
+        | SWEEP
         | _features("{}. Empty where it is undefined.")
         | PROBLEM
         | {

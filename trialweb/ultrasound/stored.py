@@ -111,7 +111,8 @@ def why_incomparable(baseline: Spectra, later: Spectra) -> str:
     differing = [
         name.replace("_", " ") for name in sorted(ours | theirs) if ours.get(name) != theirs.get(name)
     ]
-    if not differing:
+    # One without values has no method either, and its problem already says why.
+    if not differing or baseline.problem or later.problem:
         return ""
     return (
         f"The baseline was analysed with another {', '.join(differing)}, so there is no change from it. "
