@@ -64,8 +64,8 @@ class Design(BaseModel):
             raise InputError(f"There is no recipe called “{recipe}”. Choose from {', '.join(RECIPES)}.")
         method, given = RECIPES[recipe], {name: value for name, value in choices.items() if value is not None}
         features = given.get("features") or method.features or "pyradiomics"
-        if features != ULTRASOUND:
-            given.pop("scanner", None)
+        for unused in ("combine", "phase", "masks") if features == ULTRASOUND else ("scanner",):
+            given.pop(unused, None)
         undated = features in (IMPORTED, NO_FEATURES)
         inputs = given.get("inputs") or method.inputs or "both"
         visit = given.get("visit") or (BASELINE if undated or inputs == "baseline" else FIRST)

@@ -40,8 +40,7 @@ def compare_page(page: TrialPage) -> HttpResponse:
         return page.render("predictions/compare.html")
     by_week = weekly_models(predictors)
     if by_week and not asked.keys() - {"classifier", "outcome"}:
-        others = [each for each in predictors if each not in by_week and not each.problem]
-        return weekly_page(page, by_week, next(iter(others), by_week[0]))
+        return weekly_page(page, by_week)
     predictor, subgroup = _chosen(predictors, asked.get("model", "")), SubgroupFilter(page)
     context = _controls(page, subgroup) | {
         "predictors": predictors,

@@ -22,8 +22,7 @@ SHORT_NAMES = {"forward-lda": "LDA", "forward-knn": "k-NN", "forward-svm": "SVM"
 NAMED_BEFOREHAND = "forward-svm"
 
 
-def weekly_page(page: TrialPage, models: list[Predictor], first: Predictor | None) -> HttpResponse:
-    """`first` is the model that the comparison with the criteria starts from."""
+def weekly_page(page: TrialPage, models: list[Predictor]) -> HttpResponse:
     asked, states, simulated = page.request.GET, statuses(models), page.trial.simulated
     outcomes = {each.design.outcome: each.outcome_title for each in models}
     outcome = asked["outcome"] if asked.get("outcome") in outcomes else next(iter(outcomes))
@@ -34,7 +33,7 @@ def weekly_page(page: TrialPage, models: list[Predictor], first: Predictor | Non
     own = [each for each in found if names[each.predictor.pk] == chosen and each.called]
     return page.render(
         "predictions/weekly.html",
-        first=first,
+        first=default,
         outcomes=outcomes,
         outcome=outcome,
         outcome_title=outcomes[outcome],
@@ -97,7 +96,7 @@ def _curves(week: Week, *, simulated: bool) -> dict[str, Any] | None:
     if week.split is None:
         return None
     outcome = week.predictor.outcome
-    return figures.survival_figure(
+    drawn = figures.survival_figure(
         Survival(str(week.predictor), week.split.curves, week.split.p_value),
         simulated=simulated,
         colours=figures.group_colours(outcome.classes),
@@ -105,3 +104,12 @@ def _curves(week: Week, *, simulated: bool) -> dict[str, Any] | None:
         share=figures.SURVIVING[outcome.endpoint],
         rows=2,
     )
+    # Few patients recur, so the curves stay high, where the legend would cover them.
+    drawn["layout"]["legend"] |= {
+        "orientation": "h",
+        "x": 0,
+        "y": 1.06,
+        "xanchor": "left",
+        "yanchor": "bottom",
+    }
+    return drawn

@@ -84,7 +84,7 @@ class SecondScanner:
             return f"{'Less' if is_worse else 'More'} accurate on {self.scanner}."
         calls = f"The calls differ for {self.discordant} of {len(self.labels)} patients"
         if self.discordant < FEWEST_DISCORDANT:
-            return f"{calls}, and the test cannot reach p < 0.05 with fewer than {FEWEST_DISCORDANT}."
+            return f"{calls}. The test cannot reach significance with fewer than {FEWEST_DISCORDANT}."
         return f"{calls}. No difference in accuracy is shown, and none is ruled out."
 
 
