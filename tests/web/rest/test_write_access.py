@@ -102,6 +102,7 @@ WRITES = {
     "use_mask_for_organ": (READ, {"organ": "liver"}, 201),
     "train_model": (TRAIN, {}, 400),
     "run_all_recipes": (TRAIN, {}, 400),
+    "train_weekly_models": (TRAIN, {}, 400),
     "cancel_model": (TRAIN, None, 202),
     "resume_model": (TRAIN, None, 202),
     "lock_model": (TRAIN, {"model_id": 1}, 400),
