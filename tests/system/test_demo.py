@@ -26,6 +26,8 @@ ULTRASOUND_TABLES = ("ultrasound", "ultrasound-changes")
 ACCOUNTS = ("demo-coordinator", "demo-reader", "demo-statistician")
 # A trial this small may have too few events for them, or nobody to leave out.
 MAY_BE_EMPTY = ("left-out", "calibration", "added-value")
+# These need ultrasound, which the CT trial lacks.
+NOT_FOR_CT = (*ULTRASOUND_TABLES, "weekly-accuracy", "weekly-survival", "second-scanner")
 PAGES = ("", "compare/", "models/", "jobs/", "export/", "audit/", "members/", "settings/")
 
 
@@ -85,7 +87,7 @@ def browse(visitor):
     tables = {name: table(visitor, name) for name in TABLES}
     for name, rows in tables.items():
         assert visitor.read(f"/api/v1/trials/1/{name}?format=csv").count("\n") > len(rows), name
-        assert rows or name in MAY_BE_EMPTY + ULTRASOUND_TABLES, name
+        assert rows or name in MAY_BE_EMPTY + NOT_FOR_CT, name
     return tables
 
 
