@@ -3,9 +3,18 @@
 import json
 import sys
 import time
+from types import SimpleNamespace
 
-import itk
+import itkConfig
 import numpy as np
+
+# These filters need none of the default factories, which are slow to load.
+itkConfig.DefaultFactoryLoading = False
+
+import itk  # noqa: E402
+
+# itk-bsplinegradient 0.3.0, which serves elastography alone, crashes as it loads. Mark it as loaded.
+sys.modules["itk.BSplineGradientPython"] = SimpleNamespace(__templates_loaded=True)
 
 # Its transform needs a length with small factors: 128 is the nearest to 123. It takes 10 lines each side.
 WINDOW, STEP, SIDE_LINES = 128, 7, 10
