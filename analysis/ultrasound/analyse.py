@@ -6,7 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from analysis.errors import InputError
-from analysis.ultrasound.checks import PLAUSIBLE_ATTENUATION, check_echoes, check_match, check_reference
+from analysis.ultrasound.checks import (
+    PLAUSIBLE_ATTENUATION,
+    check_echoes,
+    check_match,
+    check_reference,
+    first_sound_sample,
+)
 from analysis.ultrasound.fits import (
     NOISE_MARGIN_DB,
     Calibration,
@@ -70,7 +76,13 @@ def analyse(
     notes = check_echoes(frames, masks)
     check_match(frames.acquisition, shape, reference.frames.acquisition, reference.frames.samples.shape)
     windows = check_reference(reference)
-    inside = find_blocks(shape, masks, windows)
+    first = first_sound_sample(frames, reference.frames)
+    inside = find_blocks(shape, masks, windows, first)
+    if first and (masks is None or masks[..., :first].any()):
+        notes.append(
+            f"The first {first * frames.acquisition.sample_spacing_mm:.1f} mm of the frames or of the "
+            "phantom are clipped, so blocks there were left out."
+        )
     calibration = calibrate(reference, windows, shape[2])
     fits = {index: fit_frame(frames.samples[index], blocks, calibration) for index, blocks in inside.items()}
     fits = {index: fit for index, fit in fits.items() if len(fit.rows)}
@@ -108,8 +120,10 @@ def deep_enough(rows: Array, windows: Windows) -> bool:
     return len(rows) > 1 and samples * windows.acquisition.sample_spacing_mm >= SHALLOWEST_MM
 
 
-def find_blocks(shape: tuple[int, ...], masks: Array | None, windows: Windows) -> dict[int, Array]:
-    """The (row, across) blocks inside the region, for each frame that has any."""
+def find_blocks(
+    shape: tuple[int, ...], masks: Array | None, windows: Windows, first: int = 0
+) -> dict[int, Array]:
+    """The (row, across) blocks inside the region from sample `first` down, for each frame that has any."""
     if masks is not None and not masks.any():
         raise InputError("The mask is empty: no frame has a region to measure.")
     if shape[1] < windows.lines:
@@ -118,6 +132,8 @@ def find_blocks(shape: tuple[int, ...], masks: Array | None, windows: Windows) -
         inside = dict.fromkeys(range(shape[0]), windows.blocks_inside(np.ones(shape[1:], bool)))
     else:
         inside = {index: windows.blocks_inside(mask) for index, mask in enumerate(masks)}
+    for blocks in inside.values():
+        blocks[windows.starts(shape[2]) < first] = False
     if not any(deep_enough(np.flatnonzero(blocks.any(axis=1)), windows) for blocks in inside.values()):
         raise InputError(
             f"The region is too shallow to estimate attenuation: in at least one frame it must be "

@@ -14,6 +14,8 @@ from analysis.ultrasound.windows import SURVEY_WINDOW, Windows, survey, windows_
 CLIPPED_SHARE = 0.001
 # Whole numbers can tie for the extreme by chance, this many times.
 CHANCE_TIES = 8
+# The transmit pulse and the skin saturate many receivers this far down, at any useful gain.
+FACE_MM = 2
 ECHO_ABOVE_NOISE = 10**1.5
 PLAUSIBLE_ATTENUATION = (0.0, 3.0)
 # A field of the acquisition, its name, its unit, and the share by which it may differ.
@@ -26,12 +28,34 @@ MATCHED = (
 )
 
 
-def clipped_share(frame: Array, region: Array | None = None) -> float:
-    """The share of samples that sit at the frame's highest or lowest value."""
+def at_limits(frame: Array) -> Array:
+    """Which samples sit at the frame's highest or lowest value."""
     low, high = frame.min(), frame.max()
-    values = frame if region is None else frame[region]
-    count = np.count_nonzero((values == low) | (values == high))
-    return count / values.size if count > CHANCE_TIES and low < high else 0.0
+    return ((frame == low) | (frame == high)) & (low < high)
+
+
+def face_samples(acquisition: Acquisition) -> int:
+    return round(FACE_MM / acquisition.sample_spacing_mm)
+
+
+def first_sound_sample(*recordings: Frames) -> int:
+    """The sample below any clipping at the probe's face, where blocks may start."""
+    first = 0
+    for frames in recordings:
+        for frame in frames.samples:
+            clipped = at_limits(frame)[:, : face_samples(frames.acquisition)]
+            if np.count_nonzero(clipped) > CHANCE_TIES:
+                first = max(first, int(np.flatnonzero(clipped.any(axis=0))[-1]) + 1)
+    return first
+
+
+def clipped_share(frame: Array, face: int, region: Array | None = None) -> float:
+    """Of the samples below the first `face` of each line."""
+    clipped = at_limits(frame)[:, face:]
+    if region is not None:
+        clipped = clipped[region[:, face:]]
+    count = np.count_nonzero(clipped)
+    return count / clipped.size if count > CHANCE_TIES else 0.0
 
 
 def has_echoes(frame: Array) -> bool:
@@ -43,13 +67,13 @@ def has_echoes(frame: Array) -> bool:
     return bool(echoes[: (len(echoes) + 1) // 2].mean() > 0.2 or echoes.mean() >= 0.5)
 
 
-def check_frame(frame: Array, name: str, region: Array | None = None) -> bool:
+def check_frame(frame: Array, name: str, face: int, region: Array | None = None) -> bool:
     """Whether a few samples are clipped, too few to refuse the frame."""
     if frame.shape[1] < SURVEY_WINDOW:
         raise InputError(f"{name} is too shallow: its lines have only {frame.shape[1]} samples.")
     if not np.isfinite(frame).all():
         raise InputError(f"{name} holds samples that are not finite numbers.")
-    clipped = clipped_share(frame, region)
+    clipped = clipped_share(frame, face, region)
     faults = []
     if clipped > CLIPPED_SHARE:
         faults.append(f"is clipped ({clipped:.1%} of its samples are at the limit: lower the gain)")
@@ -62,10 +86,11 @@ def check_frame(frame: Array, name: str, region: Array | None = None) -> bool:
 
 def check_echoes(frames: Frames, masks: Array | None = None, *, name: str = "Frame") -> list[str]:
     """Notes on slight faults. With masks, only outlined frames count, and only clipping inside them."""
-    clipped = 0
+    clipped, face = 0, face_samples(frames.acquisition)
     for index, frame in enumerate(frames.samples):
         if masks is None or masks[index].any():
-            clipped += check_frame(frame, f"{name} {index + 1}", None if masks is None else masks[index])
+            region = None if masks is None else masks[index]
+            clipped += check_frame(frame, f"{name} {index + 1}", face, region)
     if not clipped:
         return []
     return [f"A few samples, under {CLIPPED_SHARE:.1%}, are clipped in {clipped} of the frames."]

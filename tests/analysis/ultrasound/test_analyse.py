@@ -196,6 +196,23 @@ def test_unusable_frames_are_refused(reference, spoil, message):
         analyse(Frames(spoil(medium(shape=SMALL).samples), PAPER), reference)
 
 
+@pytest.mark.parametrize("in_phantom", [False, True])
+def test_clipping_at_the_probes_face_costs_only_the_blocks_there(reference, in_phantom):
+    def saturated(frames):
+        samples = frames.samples.copy()
+        samples[..., :52] = 5 * np.abs(samples).max() * np.sign(np.sin(np.arange(1, 53)))
+        return replace(frames, samples=samples)
+
+    frames = medium(shape=(1, 96, 1040))
+    if in_phantom:
+        found = analyse(frames, Reference(saturated(reference.frames)))
+    else:
+        found = analyse(saturated(frames), reference)
+    assert_close(found, truth_of(100, 1.0))
+    assert found.band_mhz == (3, 8) and said(found, "The first 1.0 mm")
+    np.testing.assert_array_equal(np.isnan(found.maps.values["MBF"][0, 0]), found.maps.depth_mm < 2.17)
+
+
 def test_unusable_masks_are_refused(reference):
     frames, masks = medium(shape=SMALL), np.zeros(SMALL, bool)
     with pytest.raises(InputError, match="empty"):
