@@ -171,7 +171,20 @@ def test_an_outline_saved_in_another_tab_is_kept(ask, cast, baseline):
 
 def test_a_region_too_shallow_is_named_in_the_room(ask, cast, baseline):
     save_outline(cast.reader, recorded(cast, baseline), [[[1, 3], [6, 3], [6, 8], [1, 8]], []])
-    assert "<progress" in ask("reader", "ultrasound-room", baseline.pk).text
+    assert "too shallow" in ask("reader", "ultrasound-room", baseline.pk).text
     run_jobs()
     assert "attenuation" in ask("reader", "ultrasound-room", baseline.pk).context["now"].spectra.problem
     assert "no maps" in ask("reader", "patient", baseline.patient_id).text
+
+
+def test_a_reader_withdraws_their_own_outline_alone(ask, cast, baseline):
+    outline = save_outline(cast.reader, recorded(cast, baseline), [BOX, []])
+    address = reverse("withdraw-outline", args=[cast.trial.pk, outline.pk])
+    room = ask("reader", "ultrasound-room", baseline.pk).text
+    assert "<progress" in room
+    assert address in room
+    assert address not in ask("monitor", "ultrasound-room", baseline.pk).text
+    cast.second = cast.member("second", "reader")
+    assert ask("second", "withdraw-outline", outline.pk, reason="Not mine").status_code == 404
+    assert ask("reader", "withdraw-outline", outline.pk, reason="A cyst").status_code == 302
+    assert ask("reader", "ultrasound-room", baseline.pk).context["now"].outline is None

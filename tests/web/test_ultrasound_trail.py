@@ -34,5 +34,6 @@ def test_the_trail_reaches_the_samples_and_marks_a_replaced_phantom(client, cast
     (recording,), (phantom,) = steps(maps, "recording"), steps(maps, "phantom")
     assert recording["facts"]["samples_sha256"] == sha256(tissue(1))
     assert phantom["facts"]["samples_sha256"] == sha256(phantom_frames())
+    assert phantom["url"] == f"/trials/{cast.trial.pk}/phantoms/"
     assert phantom["replaced_at"] and not recording["replaced_at"]
     assert sha256(tissue(1)) in page(client, cast.statistician, "prediction-trail", patient, number).text

@@ -15,6 +15,8 @@ from analysis.prediction.study import Study
 from analysis.ultrasound.parameters import FEATURES
 from tests.web.cast import day, settle
 from tests.web.importing import imported
+from tests.web.test_cuts import frozen
+from tests.web.test_cuts import rows as cut_rows
 from trialweb.predictions import services
 from trialweb.predictions.choices import suggested_design
 from trialweb.predictions.cohort import build_cohort
@@ -197,6 +199,12 @@ def test_the_page_and_tables_judge_out_of_fold_calls(cast, client):
     assert "Recurrence-free survival by predicted group" in page
     for address in ("compare/?model=1", "models/1/", "models/1/report/", "models/new/?recipe=forward-svm"):
         assert client.get(f"/trials/{cast.trial.pk}/{address}").status_code == 200
+    assert "No patient has both" in client.get(f"/trials/{cast.trial.pk}/compare/?model=1").text
+    report = client.get(f"/trials/{cast.trial.pk}/models/1/report/").text
+    assert "RF recordings by scanner and setting: RP, (3, 8) (42)." in report
+    cut = frozen(cast)
+    for name in ("weekly-accuracy", "weekly-survival", "second-scanner"):
+        assert cut_rows(cut, name) == table(name)
 
     predictor = Predictor.objects.get(pk=predictor.pk)
     services.lock_model(cast.manager, predictor, predictor.model.pk)

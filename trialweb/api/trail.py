@@ -199,7 +199,8 @@ class Trail:
         def step(row: Spectra) -> Step:
             outline, phantom = self._outline(row.outline), row.phantom
             known = {"attenuation": phantom.attenuation, "backscatter": phantom.backscatter}
-            reference = self._step("phantom", phantom, str(phantom), None, known | _echo_facts(phantom))
+            url = reverse("phantoms", args=[phantom.trial_id])
+            reference = self._step("phantom", phantom, str(phantom), url, known | _echo_facts(phantom))
             facts = {
                 "stored_at": row.created_at,
                 "values": row.values,

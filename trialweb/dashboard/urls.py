@@ -108,6 +108,7 @@ within_trial = [
     ),
     path("recordings/<int:recording_id>/withdraw/", ultrasound.withdraw_recording, name="withdraw-recording"),
     path("recordings/<int:recording_id>/outline/", ultrasound_room.save_outline, name="save-outline"),
+    path("outlines/<int:outline_id>/withdraw/", ultrasound_room.withdraw_outline, name="withdraw-outline"),
     path("recordings/<int:recording_id>/<int:number>.png", ultrasound_images.bmode_frame, name="bmode-frame"),
     path(
         "spectra/<int:spectra_id>/<slug:parameter>", ultrasound_images.parametric_map, name="parametric-map"

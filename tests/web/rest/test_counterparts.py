@@ -67,6 +67,7 @@ COUNTERPARTS = {
     "withdraw-phantom": "withdraw_phantom",
     "upload-recording": "add_recording",
     "withdraw-recording": "withdraw_recording",
+    "withdraw-outline": "withdraw_outline",
     "ultrasound-room": "list_recordings read_samples list_outlines list_spectra",
     "ultrasound-room-of": "list_outlines list_spectra",
     "save-outline": "save_outline",

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
+from urllib.parse import urlencode
 
 from django.http import HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
 from analysis.patients.records import VisitKind
@@ -62,6 +64,7 @@ def ultrasound_room(page: TrialPage, timepoint_id: int, read_id: int | None = No
         is_own=is_own,
         recordings=recordings,
         now=now,
+        warning=stored.outline_warning(now.outline) if now.outline and not now.spectra else "",
         baseline=baseline,
         frames=range(now.recording.shape[0]),
         other_room=f"{lesion_room}?{'own&' if own_query(page) else ''}lesions",
@@ -157,4 +160,19 @@ def save_outline(page: TrialPage, recording_id: int) -> HttpResponse:
     recording = visible_recording(page, recording_id)
     return page.answer(
         OutlineForm(page.posted), lambda values: services.save_outline(page.user, recording, **values)
+    )
+
+
+@trial_page("patients", Right.READ)
+def withdraw_outline(page: TrialPage, outline_id: int) -> HttpResponse:
+    own = stored.standing_outlines().filter(read__patient__in=page.patients, read__reader=page.user)
+    outline = get_object_or_404(own, pk=outline_id)
+    recording = outline.recording
+    query = urlencode({"own": "", "scanner": recording.scanner})
+    return page.ask_why(
+        partial(services.withdraw_outline, page.user, outline),
+        title=f"Withdraw your outline on the {recording} of {outline.read.patient}",
+        introduction="It and its values stay on record, but no longer count. You may draw another.",
+        button="Withdraw outline",
+        back=f"{page.url('ultrasound-room', recording.timepoint_id)}?{query}",
     )

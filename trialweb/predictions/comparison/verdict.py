@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from analysis.evaluation.contest import SIGNIFICANCE
 from trialweb.predictions.comparison.entries import SIZE_CHANGE, TOO_EARLY
 from trialweb.predictions.comparison.methods import MODEL, Comparison
-from trialweb.predictions.design import BASELINE
+from trialweb.predictions.design import BASELINE, ULTRASOUND
 from trialweb.predictions.leaderboard import FEWEST_PER_OUTCOME
 
 
@@ -71,6 +71,11 @@ def _too_few(comparison: Comparison) -> str:
         return (
             f"{comparison.predictor} reads {comparison.own_visit}, so setting it against the calls at "
             f"{comparison.visit} would be unfair to the criteria. Choose its own visit or a later one."
+        )
+    if not comparison.entries and comparison.left_out and comparison.predictor.design.features == ULTRASOUND:
+        return (
+            f"No patient has both this model's call and one by the criteria at {comparison.visit}. "
+            "“Ultrasound by week” judges the model without the criteria."
         )
     sizes = zip(comparison.outcome.classes, comparison.class_sizes, strict=True)
     return (
