@@ -46,7 +46,7 @@ def evident_axes(array: NDArray[Any]) -> tuple[str, ...]:
     *others, longest = np.argsort(array.shape, kind="stable").tolist()
     lines = others[-1]
     frames_are_evident = array.ndim == 2 or array.shape[others[0]] <= _FEW_FRAMES < array.shape[lines] / 2
-    if not (frames_are_evident and swings(array, longest) and not swings(array, lines)):
+    if not (frames_are_evident and _ripples(array, longest) and not swings(array, lines)):
         raise InputError(
             f"The array is {shape_text(array.shape)}, and which axis is which is not evident. "
             'Give the axis order, such as "sample,line,frame" or "frame,line,sample".'
@@ -56,10 +56,28 @@ def evident_axes(array: NDArray[Any]) -> tuple[str, ...]:
 
 def swings(array: NDArray[Any], axis: int) -> bool:
     """RF is anticorrelated with itself half a period on. Envelopes and IQ data are not."""
+    return bool((_correlations(_rows(array, axis)) < -0.25).any())
+
+
+def _ripples(array: NDArray[Any], axis: int) -> bool:
+    """Whether it swings, even on top of something slower."""
+    rows = _rows(array, axis)
+    # By their signs, faint echoes count as much as a loud transient at the probe's face.
+    signs = np.sign(rows - np.median(rows, axis=1, keepdims=True))
+    # A drift lifts the correlation at every lag, but it still rebounds after half a period.
+    correlations = _correlations(rows)
+    rebound = correlations - np.minimum.accumulate(correlations)
+    return swings(rows, 1) or swings(signs, 1) or bool((rebound > 0.5).any())
+
+
+def _rows(array: NDArray[Any], axis: int) -> NDArray[Any]:
     moved = np.moveaxis(array, axis, -1)
     count = moved.size // moved.shape[-1]
     picks = np.linspace(0, count - 1, min(count, _LINES_LOOKED_AT)).astype(int)
     rows = moved[np.unravel_index(picks, moved.shape[:-1])].astype(float)
-    rows -= rows.mean(axis=1, keepdims=True)
+    return rows - rows.mean(axis=1, keepdims=True)
+
+
+def _correlations(rows: NDArray[Any]) -> NDArray[Any]:
     lags = range(1, min(33, rows.shape[1] // 4))
-    return any(np.sum(rows[:, lag:] * rows[:, :-lag]) < -0.25 * np.sum(rows**2) for lag in lags)
+    return np.array([np.sum(rows[:, lag:] * rows[:, :-lag]) for lag in lags]) / (np.sum(rows**2) or 1)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import digamma
 
 from analysis.ultrasound import spectra
 from analysis.ultrasound.frames import Reference
@@ -102,6 +103,14 @@ def leakage_db(level_db: Array, used: Array, calibration: Calibration) -> Array:
     return variance / 2 * (curvature + (slope + curvature * mhz) ** 2) / nepers_per_db
 
 
+def speckle_db(lines: int) -> float:
+    """How far the logarithm of a mean over independent lines falls short, on average.
+
+    Correlated lines fall further, so adding this never overshoots.
+    """
+    return float(10 * np.log10(np.e) * (np.log(lines) - digamma(lines)))
+
+
 def fit_frame(frame: Array, inside: Array, calibration: Calibration) -> FrameFit:
     """`frame` is (line, sample), and `inside` (row, across) chooses at least one block."""
     windows, rows = calibration.windows, np.flatnonzero(inside.any(axis=1))
@@ -125,7 +134,7 @@ def fit_frame(frame: Array, inside: Array, calibration: Calibration) -> FrameFit
     level_db, phantom_db = decibels(power), calibration.level_db[rows]
     lift_db = leakage_db(level_db, used, calibration) - leakage_db(phantom_db, used, calibration)
     offset_db = 10 * np.log10(scale) - phantom_db - lift_db
-    block_db += offset_db[:, None].astype(np.float32)
+    block_db += (offset_db[:, None] + speckle_db(windows.lines)).astype(np.float32)
     weights = fit_weights(calibration.mhz, used).astype(np.float32)
     ratio_db = level_db + offset_db
     return FrameFit(rows[kept], valid[kept], (block_db @ weights)[kept], ratio_db[kept], clear[kept])

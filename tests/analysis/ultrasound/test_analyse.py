@@ -92,6 +92,14 @@ def test_regular_spacing_comes_back(reference, spacing):
     assert found.spacing_peak > 0.5 and not said(found, "little regular spacing")
 
 
+def test_widely_spaced_lines_do_not_lower_the_level(reference):
+    def coarse(frames):
+        return replace(frames, acquisition=Acquisition(40, 0.92))
+
+    found = analyse(coarse(medium(shape=(1, 192, 1040))), Reference(coarse(reference.frames)))
+    assert found.features["MBF"] == pytest.approx(true_line(100)["MBF"], abs=0.3)
+
+
 def test_a_square_centimetre_is_enough_for_attenuation(reference):
     masks = np.zeros((3, 128, 1040), bool)
     masks[:2, 20:105, 300:820] = True

@@ -245,3 +245,15 @@ def test_a_wrong_backscatter_table_is_refused(tmp_path, rows, cause):
     (tmp_path / "a.csv").write_text(f"frequency_mhz,backscatter\n{rows}\n")
     with pytest.raises(InputError, match=cause):
         read_backscatter(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize(
+    "slow", [lambda depth: 100 * np.exp(-depth / 20), lambda depth: 1.2 * np.sin(depth / 30)]
+)
+def test_a_transient_at_the_face_or_a_drift_does_not_hide_the_axes(tmp_path, slow):
+    depth = np.arange(600)
+    echoes = np.sin(depth + np.random.default_rng(0).uniform(0, 2 * np.pi, (40, 1)))
+    samples = echoes + slow(depth)
+    np.save(tmp_path / "frames.npy", samples.T)
+    frames = read_frames(tmp_path / "frames.npy", sampling_mhz=40, width_mm=10)
+    np.testing.assert_array_equal(frames.samples, samples[None])
