@@ -157,6 +157,8 @@ def test_from_rf_files_to_a_prediction(manager, server):  # noqa: F811
 
     page.get_by_role("button", name=re.compile("^Frame 1")).click()
     expect(page.locator("#scale")).to_contain_text("Mid-band fit (dB)")
+    panes, pane = (page.locator(each).bounding_box() for each in ("#panes", ".pane.current"))
+    assert pane["height"] == pytest.approx(panes["height"])
     # Its scatterers were made 6 dB more concentrated.
     change = page.get_by_role("row", name="MBF dB").get_by_role("cell").last.inner_text()
     assert float(change) == pytest.approx(6, abs=1.5)

@@ -121,6 +121,15 @@ def test_the_default_scanner_has_most_patients_and_an_unknown_one_is_refused(cas
         services.request_weekly_models(cast.manager, cast.trial, "Other")
 
 
+def test_a_suggested_model_does_not_mix_weeks(cast):
+    for code, visits in {"A": (1, 4), "B": (1, 4), "C": (4,)}.items():
+        for timepoint in enrol(cast, code, visits):
+            record(timepoint, 1)
+    cases = load_cases(cast.trial, cast.trial.patients.all())
+    found = build_cohort(cases, suggested_design(cast.trial, "forward-svm"))
+    assert [row.visit.name for row in found.rows] == ["Week 1", "Week 1"]
+
+
 @pytest.mark.parametrize(("residual", "responder"), [("35", True), ("35.1", False)])
 def test_the_response_score_needs_no_lesion(cast, residual, responder):
     for timepoint in enrol(cast, "A", residual_mm=Decimal(residual)):

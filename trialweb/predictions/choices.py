@@ -63,6 +63,11 @@ def suggested_design(trial: Trial, recipe: str = "auto", **choices: Any) -> Desi
         preferred = (RECIPES[recipe].features, "pyradiomics", *sources)
         choices["features"] = next(name for name in preferred if name in sources)
     design = with_scanner(trial, Design.of(recipe, **choices))
+    if design.features == ULTRASOUND and design.visit == FIRST and not choices.get("visit"):
+        # The first follow-up of a patient who missed a week is a later one, with more change to see.
+        with suppress(InputError):
+            named = {"visit": weekly_designs(trial, design.scanner)[0].visit, "scanner": design.scanner}
+            return Design.of(recipe, **choices | named)
     if choices.get("phase") is None and design.features not in TABLE_SOURCES:
         measured = Mask.objects.filter(CURRENT, measurement__timepoint__patient__trial=trial)
         venous = measured.filter(measurement__scan__phase=Phase.PORTAL_VENOUS).count()
