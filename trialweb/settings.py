@@ -63,6 +63,7 @@ INSTALLED_APPS = [
     "trialweb.networks",
     "trialweb.ultrasound",
     "trialweb.predictions",
+    "trialweb.review",
     "trialweb.imports",
     "trialweb.cuts",
     "trialweb.api",

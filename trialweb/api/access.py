@@ -87,9 +87,11 @@ class Amendable(Schema):
 
 
 class Access:
-    def __init__(self, request: HttpRequest, trial_id: int, right: Right | None = None) -> None:
+    def __init__(
+        self, request: HttpRequest, trial_id: int, right: Right | None = None, *, limited: bool = False
+    ) -> None:
         self.caller = caller_of(request)
-        self.membership = self.caller.membership_for(trial_id, right)
+        self.membership = self.caller.membership_for(trial_id, right, limited=limited)
         self.user, self.trial = self.caller.user, self.membership.trial
         self.patients = Patient.objects.visible_to(self.user).filter(trial=self.trial)
         self.jobs = Job.objects.visible_to(self.user).filter(trial=self.trial)

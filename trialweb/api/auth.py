@@ -8,7 +8,7 @@ from ninja.security import HttpBearer, SessionAuth
 
 from trialweb.accounts.models import User
 from trialweb.api.models import Token
-from trialweb.trials.changes import membership_of, require
+from trialweb.trials.changes import membership_of, refuse_limited, require
 from trialweb.trials.models import Membership, Trial, TrialQuerySet
 from trialweb.trials.roles import Right
 
@@ -28,10 +28,15 @@ class Caller:
         """The trial, if both the user's role and the token's scopes give the right. Looking needs none."""
         return self.membership_for(trial_id, right).trial
 
-    def membership_for(self, trial_id: int, right: Right | None = None) -> Membership:
+    def membership_for(
+        self, trial_id: int, right: Right | None = None, *, limited: bool = False
+    ) -> Membership:
+        """`limited` admits blinded members and site users, so the route must keep to their sight."""
         if self.token and self.token.trial_id != trial_id:
             raise Http404
         membership = membership_of(self.user, trial_id)
+        if not limited:
+            refuse_limited(membership)
         if right:
             require(membership, right)
             if self.token and right.scope not in self.token.scopes:

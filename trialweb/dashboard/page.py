@@ -17,7 +17,7 @@ from trialweb.dashboard.forms.fields import ReasonForm
 from trialweb.jobs.activity import activity
 from trialweb.jobs.models import Job
 from trialweb.provenance import fingerprint
-from trialweb.trials.changes import membership_of, require
+from trialweb.trials.changes import membership_of, refuse_limited, require
 from trialweb.trials.models import Patient, Timepoint
 from trialweb.trials.roles import Right
 
@@ -122,13 +122,20 @@ class TrialPage:
         return JsonResponse({"id": getattr(saved, "pk", None)})
 
 
-def trial_page(section: str = "", right: Right | None = None) -> Callable[[View], View]:
-    """Hands the view a TrialPage in place of the request and the trial's id."""
+def trial_page(
+    section: str = "", right: Right | None = None, *, limited: bool = False
+) -> Callable[[View], View]:
+    """Hands the view a TrialPage in place of the request and the trial's id.
+
+    `limited` opens it to blinded members and site users too, and so promises that it keeps to their sight.
+    """
 
     def decorate(view: View) -> View:
         @wraps(view)
         def wrapper(request: HttpRequest, trial_id: int, **arguments: Any) -> HttpResponse:
             page = TrialPage(request, trial_id, section)
+            if not limited:
+                refuse_limited(page.membership)
             if right:
                 require(page.membership, right)
             return view(page, **arguments)

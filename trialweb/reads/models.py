@@ -442,6 +442,29 @@ class RecordedCall(Versioned, Dated):
         return {"response": call.response, "sum_mm": call.sum_mm} | cls.placed(call.when)
 
 
+class Signature(Versioned):
+    """A reader's signed version of one visit. An amendment supersedes it with the next."""
+
+    read = models.ForeignKey(Read, models.PROTECT, related_name="signatures")
+    timepoint = models.ForeignKey(Timepoint, models.PROTECT, related_name="signatures")
+    version = models.PositiveIntegerField()
+    signer_name = models.CharField(max_length=320)
+    meaning = models.CharField(max_length=200)
+    content = models.JSONField(editable=False)
+    content_hash = models.CharField(max_length=64)
+    # Why it was amended. Empty for the first version.
+    reason = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint("read", "timepoint", condition=CURRENT, name="one_current_signature")
+        ]
+
+    def __str__(self) -> str:
+        return f"signature {self.version} of {self.timepoint}"
+
+
 class StoredDigest(models.Model):
     """A cache: any row may be deleted at any time. See digests.py."""
 

@@ -34,6 +34,11 @@ def require(membership: Membership, right: Right) -> None:
         raise PermissionDenied(f"A {membership.role} may not {right}.")
 
 
+def refuse_limited(membership: Membership) -> None:
+    if membership.is_limited:
+        raise PermissionDenied(f"This is closed to the trial's {membership.get_role_display().lower()}s.")
+
+
 def check_fields(row: models.Model) -> None:
     """Hold plain values to their model's limits, which SQLite does not enforce."""
     try:

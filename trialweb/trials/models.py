@@ -61,6 +61,10 @@ def default_criteria() -> list[str]:
     return ["RECIST1.1", "irRECIST"]
 
 
+def default_adjudicated() -> list[str]:
+    return ["progression", "best-response"]
+
+
 class TrialQuerySet(models.QuerySet["Trial"]):
     def visible_to(self, user: User) -> Self:
         return self.filter(memberships__user=user)
@@ -89,6 +93,11 @@ class Trial(models.Model):
     protocol_choices = models.JSONField(default=dict, blank=True)
     pfs_criteria = models.CharField("criteria that define progression", max_length=20, default="RECIST1.1")
     censoring_rules = models.CharField(max_length=20, default="fda")
+    # Readers are assigned, blinded, and sign each visit.
+    central_review = models.BooleanField(default=False)
+    readers_per_patient = models.PositiveSmallIntegerField(default=1, choices=[(1, "One"), (2, "Two")])
+    # What two readers must agree on, or a third person decides.
+    adjudicated = models.JSONField(default=default_adjudicated)
     # One key per trial maps DICOM UIDs, so the same study is recognised under any of its patients.
     uid_key = models.CharField(max_length=64, default=new_uid_key, editable=False)
     # Counts changes to clinical data; a result made at an earlier revision may be stale.
@@ -137,6 +146,8 @@ class Membership(models.Model):
     user = models.ForeignKey(User, models.PROTECT, related_name="memberships")
     role = models.CharField(max_length=20, choices=Role)
     site = models.ForeignKey(Site, models.PROTECT, null=True, blank=True)
+    # Null leaves it to the trial: arms are hidden in a central review, and shown otherwise.
+    arm_access = models.BooleanField(null=True, blank=True)
 
     class Meta:
         constraints = [models.UniqueConstraint("trial", "user", name="one_membership_per_user")]
@@ -145,7 +156,24 @@ class Membership(models.Model):
         return str(self.user)
 
     def has(self, right: Right) -> bool:
+        if self.trial.central_review and right in (Right.READ, Right.ADJUDICATE) and not self.is_blinded:
+            return False
         return right in RIGHTS[self.role]
+
+    @property
+    def is_blinded(self) -> bool:
+        return self.role == Role.ADJUDICATOR or (self.role == Role.READER and self.trial.central_review)
+
+    @property
+    def is_limited(self) -> bool:
+        """Such a member gets only the pages and routes that say they are fit for one."""
+        return self.is_blinded or self.role == Role.SITE
+
+    @property
+    def sees_arm(self) -> bool:
+        if self.is_blinded:
+            return False
+        return not self.trial.central_review if self.arm_access is None else self.arm_access
 
 
 class Invitation(Secret):
@@ -161,7 +189,10 @@ class PatientQuerySet(models.QuerySet["Patient"]):
     def visible_to(self, user: User) -> Self:
         """Everything clinical is reached through this filter."""
         memberships = Membership.objects.filter(user=user, trial=OuterRef("trial"))
-        return self.filter(Exists(memberships.filter(Q(site=None) | Q(site=OuterRef("site")))))
+        blinded = Q(role=Role.ADJUDICATOR) | Q(role=Role.READER, trial__central_review=True)
+        memberships = memberships.filter(Q(site=None) | Q(site=OuterRef("site")))
+        assigned = Assignment.objects.filter(CURRENT, user=user, patient=OuterRef("pk"))
+        return self.filter(Exists(memberships.exclude(blinded)) | (Exists(memberships) & Exists(assigned)))
 
 
 class Patient(models.Model):
@@ -185,6 +216,29 @@ class Patient(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("patient", args=[self.trial_id, self.pk])
+
+
+class Seat(models.TextChoices):
+    FIRST = "first", "First reader"
+    SECOND = "second", "Second reader"
+    ADJUDICATOR = "adjudicator"
+
+
+class Assignment(Versioned):
+    """A blinded member sees a patient only through one of these."""
+
+    patient = models.ForeignKey(Patient, models.PROTECT, related_name="assignments")
+    user = models.ForeignKey(User, models.PROTECT, related_name="assignments")
+    seat = models.CharField(max_length=12, choices=Seat)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint("patient", "seat", condition=CURRENT, name="one_member_per_seat"),
+            models.UniqueConstraint("patient", "user", condition=CURRENT, name="one_seat_per_member"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.get_seat_display().lower()} of {self.patient}"
 
 
 def duration_field() -> "models.FloatField[Any, float | None]":

@@ -1,4 +1,4 @@
-"""What each role in a trial may change. Every member may look."""
+"""What each role in a trial may change. `Membership` says what a member may see."""
 
 from enum import StrEnum
 
@@ -9,6 +9,10 @@ class Right(StrEnum):
     MANAGE = "manage the trial's settings and members"
     ENTER = "enter patients, timepoints and scans"
     READ = "read scans"
+    ADJUDICATE = "adjudicate reads"
+    ASSIGN = "assign readers"
+    QUERY = "raise and close queries"
+    ANSWER = "answer queries"
     TRAIN = "train models"
     EXPORT = "export data"
     FREEZE = "freeze data cuts"
@@ -26,15 +30,19 @@ SCOPES = {right.scope: right for right in Right}
 class Role(models.TextChoices):
     MANAGER = "manager"
     COORDINATOR = "coordinator"
+    SITE = "site", "Site user"
     READER = "reader"
+    ADJUDICATOR = "adjudicator"
     STATISTICIAN = "statistician"
     MONITOR = "monitor"
 
 
 RIGHTS: dict[str, frozenset[Right]] = {
     Role.MANAGER: frozenset(Right),
-    Role.COORDINATOR: frozenset({Right.ENTER, Right.TRAIN, Right.EXPORT, Right.FREEZE, Right.RETRY}),
-    Role.READER: frozenset({Right.READ, Right.RETRY}),
+    Role.COORDINATOR: frozenset(Right) - {Right.MANAGE, Right.READ, Right.ADJUDICATE},
+    Role.SITE: frozenset({Right.ENTER, Right.ANSWER, Right.RETRY}),
+    Role.READER: frozenset({Right.READ, Right.QUERY, Right.ANSWER, Right.RETRY}),
+    Role.ADJUDICATOR: frozenset({Right.ADJUDICATE, Right.QUERY}),
     Role.STATISTICIAN: frozenset({Right.TRAIN, Right.EXPORT, Right.FREEZE, Right.RETRY}),
     Role.MONITOR: frozenset(),
 }

@@ -560,6 +560,54 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Signature",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("superseded_at", models.DateTimeField(editable=False, null=True)),
+                ("version", models.PositiveIntegerField()),
+                ("signer_name", models.CharField(max_length=320)),
+                ("meaning", models.CharField(max_length=200)),
+                ("content", models.JSONField(editable=False)),
+                ("content_hash", models.CharField(max_length=64)),
+                ("reason", models.TextField(blank=True)),
+                (
+                    "created_by",
+                    models.ForeignKey(
+                        editable=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "read",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="signatures",
+                        to="reads.read",
+                    ),
+                ),
+                (
+                    "timepoint",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="signatures",
+                        to="trials.timepoint",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
             name="StoredDigest",
             fields=[
                 (
@@ -714,6 +762,15 @@ class Migration(migrations.Migration):
                 models.F("criteria"),
                 condition=models.Q(("superseded_at", None)),
                 name="one_recorded_call",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="signature",
+            constraint=models.UniqueConstraint(
+                models.F("read"),
+                models.F("timepoint"),
+                condition=models.Q(("superseded_at", None)),
+                name="one_current_signature",
             ),
         ),
         migrations.AddConstraint(

@@ -76,6 +76,12 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("censoring_rules", models.CharField(default="fda", max_length=20)),
+                ("central_review", models.BooleanField(default=False)),
+                (
+                    "readers_per_patient",
+                    models.PositiveSmallIntegerField(choices=[(1, "One"), (2, "Two")], default=1),
+                ),
+                ("adjudicated", models.JSONField(default=trialweb.trials.models.default_adjudicated)),
                 (
                     "uid_key",
                     models.CharField(
@@ -145,13 +151,16 @@ class Migration(migrations.Migration):
                         choices=[
                             ("manager", "Manager"),
                             ("coordinator", "Coordinator"),
+                            ("site", "Site user"),
                             ("reader", "Reader"),
+                            ("adjudicator", "Adjudicator"),
                             ("statistician", "Statistician"),
                             ("monitor", "Monitor"),
                         ],
                         max_length=20,
                     ),
                 ),
+                ("arm_access", models.BooleanField(blank=True, null=True)),
                 (
                     "user",
                     models.ForeignKey(
@@ -194,7 +203,9 @@ class Migration(migrations.Migration):
                         choices=[
                             ("manager", "Manager"),
                             ("coordinator", "Coordinator"),
+                            ("site", "Site user"),
                             ("reader", "Reader"),
+                            ("adjudicator", "Adjudicator"),
                             ("statistician", "Statistician"),
                             ("monitor", "Monitor"),
                         ],
@@ -365,6 +376,72 @@ class Migration(migrations.Migration):
                         condition=models.Q(("superseded_at", None)),
                         name="one_current_course",
                     )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Assignment",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("superseded_at", models.DateTimeField(editable=False, null=True)),
+                (
+                    "seat",
+                    models.CharField(
+                        choices=[
+                            ("first", "First reader"),
+                            ("second", "Second reader"),
+                            ("adjudicator", "Adjudicator"),
+                        ],
+                        max_length=12,
+                    ),
+                ),
+                (
+                    "created_by",
+                    models.ForeignKey(
+                        editable=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="assignments",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "patient",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="assignments",
+                        to="trials.patient",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("patient"),
+                        models.F("seat"),
+                        condition=models.Q(("superseded_at", None)),
+                        name="one_member_per_seat",
+                    ),
+                    models.UniqueConstraint(
+                        models.F("patient"),
+                        models.F("user"),
+                        condition=models.Q(("superseded_at", None)),
+                        name="one_seat_per_member",
+                    ),
                 ],
             },
         ),
