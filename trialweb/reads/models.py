@@ -26,6 +26,8 @@ class Read(models.Model):
     imported_reader = models.CharField(max_length=60, blank=True)
     # Endpoints, models and exports use the accepted read.
     accepted = models.BooleanField(default=False)
+    # While an adjudication of it is open, so that what follows from it is provisional. Never told to readers.
+    in_adjudication = models.BooleanField(default=False)
     # How far its patient had changed when the sweep last looked for lesions to track.
     tracked_revision = models.BigIntegerField(default=-1, editable=False)
 
