@@ -12,6 +12,7 @@ from django.db import Error as DatabaseError
 from django.db import close_old_connections, connection
 
 from analysis.errors import InputError
+from trialweb.audit.routes import Route, arriving_by
 from trialweb.jobs import leases
 from trialweb.jobs.models import Job
 from workers.handlers import Progress
@@ -32,7 +33,7 @@ def run_job(job_id: int) -> None:
     if job is None:
         return
     try:
-        with _lease_kept(job) as progress:
+        with arriving_by(Route.WORKER, f"job {job.pk}, {job.kind}"), _lease_kept(job) as progress:
             store_results = import_module(f"workers.handlers.{job.kind}").run(job, progress)
             # The database may have dropped this connection during a long job.
             close_old_connections()

@@ -77,7 +77,7 @@ def test_a_locked_model_is_kept_only_if_it_is_current_and_older_than_the_cut_off
     settle()
     late = frozen(cast, 250)
     assert ("outcomes after the cut-off" in note(late), scores(late)) == (True, {})
-    TrainedModel.objects.update(created_at=datetime(2024, 1, 1, tzinfo=UTC))
+    TrainedModel._base_manager.update(created_at=datetime(2024, 1, 1, tzinfo=UTC))
     assert (note(cut := frozen(cast, 250)), scores(cut)) == (LOCKED, live_scores(predictor))
     assert scores(frozen(cast, 55)) == {}
     amend(cast, Lesion.objects.get(read__patient__code="C00"), 56, 39, "Wrong lesion")

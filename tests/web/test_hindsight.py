@@ -66,7 +66,7 @@ def test_imported_features_wait_for_the_end_of_their_visit(cast, cutoff, known):
     patient = cast.patient()
     lesion, visit = cast.typed(patient, {-7: 50}), cast.timepoint(patient, 60)
     finding = cast.target(visit, Observation(size_mm=Decimal(30)), lesion)
-    type(finding).objects.filter(pk=finding.pk).update(**finding.placed(day(55)))
+    type(finding)._base_manager.filter(pk=finding.pk).update(**finding.placed(day(55)))
     put_features(patient, {"late": 123.0}, visit)
     case = truncated(load_dossiers(cast.trial, cast.trial.patients.all())[0], day(cutoff)).case
     cohort = build_cohort([case], Design.of("auto", visit=FIRST, features=IMPORTED_BY_VISIT, inputs="visit"))

@@ -155,7 +155,7 @@ def test_a_member_of_one_site_sees_only_its_patients(client, cast, two_sites):
 def test_a_cut_leaves_out_later_scans(cast):
     scan = scanned(cast)
     cast.typed(scan.study.timepoint.patient, {-5: 30})
-    Study.objects.update(timepoint=cast.timepoint(scan.study.timepoint.patient, 56))
+    Study._base_manager.update(timepoint=cast.timepoint(scan.study.timepoint.patient, 56))
     scan.refresh_from_db()
     for reader in (cast.reader, cast.manager):
         paint_liver(reader, scan)

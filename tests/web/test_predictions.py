@@ -86,7 +86,7 @@ def test_a_patients_own_outcome_never_reaches_their_score(cast):
 
 def test_the_database_refuses_a_prediction_that_saw_its_label(cast):
     with pytest.raises(IntegrityError), transaction.atomic():
-        Prediction.objects.filter(label=True).update(out_of_fold=False)
+        Prediction._base_manager.filter(label=True).update(out_of_fold=False)
 
 
 def test_a_row_is_the_change_to_the_early_visit_whatever_comes_later(cast):

@@ -217,7 +217,7 @@ def test_the_page_and_tables_judge_out_of_fold_calls(cast, client):
 
     predictor = Predictor.objects.get(pk=predictor.pk)
     services.lock_model(cast.manager, predictor, predictor.model.pk)
-    Recording.objects.filter(scanner="GE", timepoint__patient__code="B00").update(
+    Recording._base_manager.filter(scanner="GE", timepoint__patient__code="B00").update(
         superseded_at=made[0].created_at
     )
     for timepoint in enrol(cast, "New"):

@@ -1,8 +1,11 @@
 from typing import Any
 
 from django.db import models, transaction
+from django.utils import timezone
 
-from trialweb.audit.models import AuditEntry
+from trialweb.audit.hashing import link
+from trialweb.audit.models import INSTALLATION, AuditEntry, Chain
+from trialweb.audit.routes import current_arrival
 
 
 def snapshot(row: models.Model | None) -> dict[str, Any]:
@@ -14,13 +17,39 @@ def snapshot(row: models.Model | None) -> dict[str, Any]:
 
 
 def record(actor: models.Model | None, action: str, subject: models.Model, **details: Any) -> None:
-    if not transaction.get_connection().in_atomic_block:
-        raise RuntimeError("An audit entry belongs in the transaction that makes its change.")
-    AuditEntry.objects.create(
+    append([draft(actor, action, subject, **details)])
+
+
+def draft(actor: models.Model | None, action: str, subject: models.Model, **details: Any) -> AuditEntry:
+    arrival = current_arrival()
+    return AuditEntry(
         actor_id=actor.pk if actor else None,
+        actor_name=str(actor or ""),
+        route=arrival.route,
+        route_detail=arrival.detail,
         action=action,
         subject_type=subject._meta.label_lower,
         subject_id=subject.pk,
         subject=str(subject),
         **details,
     )
+
+
+def append(entries: list[AuditEntry]) -> None:
+    """Add drafts, all of one trial or of none, to the end of their chain."""
+    if not transaction.get_connection().in_atomic_block:
+        raise RuntimeError("An audit entry belongs in the transaction that makes its change.")
+    chain, opened = Chain.objects.select_for_update().get_or_create(pk=entries[0].trial_id or INSTALLATION)
+    now = timezone.now()
+    for entry in entries:
+        chain.length += 1
+        entry.chain, entry.number, entry.at, entry.previous = chain, chain.length, now, chain.head
+        chain.head = entry.hash = link(entry.previous, entry.content)
+    if len(entries) == 1:
+        entries[0].save(force_insert=True)
+    else:
+        AuditEntry.objects.bulk_create(entries)
+    chain.save(force_update=True)
+    if opened and chain.pk != INSTALLATION:
+        # So that a trial cannot vanish together with its whole chain.
+        record(entries[0].actor, "trail opened", chain, after={"first_hash": entries[0].hash})

@@ -1,7 +1,6 @@
 """Writes a plan, in bulk. The caller holds the transaction and the trial's lock."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from django.utils import timezone
@@ -44,6 +43,14 @@ def _sites(change: Change, trial: Trial, plan: Plan) -> dict[str, Site]:
     return sites
 
 
+def _words(plan: PatientPlan) -> dict[str, Any]:
+    words = [edit.in_words for edit in plan.edits]
+    return {
+        "before": {name: before for name, before, _ in words if before},
+        "after": {name: after for name, _, after in words},
+    }
+
+
 class _Batch:
     def __init__(
         self, change: Change, trial: Trial, sites: dict[str, Site], plans: list[PatientPlan]
@@ -64,14 +71,7 @@ class _Batch:
         self._replace(Lesion, self._lesions())
         self._replace(Measurement, self._measurements())
         self._replace(RecordedCall, self._calls())
-        for plan, stored in self.plans:
-            words = [edit.in_words for edit in plan.edits]
-            replace(self.change, patient_id=stored.patient.pk).log(
-                "values imported",
-                stored.patient,
-                before={name: before for name, before, _ in words if before},
-                after={name: after for name, _, after in words},
-            )
+        self.change.log_patients("values imported", {each.patient: _words(plan) for plan, each in self.plans})
 
     def _replace(self, model: type[Version], rows: Rows) -> None:
         """Each row supersedes the one with its key."""

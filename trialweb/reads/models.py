@@ -143,6 +143,8 @@ class Measurement(Versioned, Dated):
 
 
 class Mask(Versioned):
+    FILLED_LATER = {"accepted_by"}
+
     # Any other method is the name of a segmenter.
     CORRECTED, UPLOADED, TRACKED, CASCADE = "corrected", "uploaded", "tracked", "liver-cascade"
 
@@ -340,6 +342,8 @@ class FeatureInputs(NamedTuple):
 
 class ParameterFile(Versioned):
     """A trial's own settings for pyradiomics. It is superseded when withdrawn."""
+
+    FILLED_LATER = {"is_valid", "problem"}
 
     trial = models.ForeignKey(Trial, models.PROTECT, related_name="parameter_files")
     title = models.CharField(max_length=80)

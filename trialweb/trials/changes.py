@@ -13,7 +13,8 @@ from django.utils import timezone
 
 from analysis.errors import InputError
 from trialweb.accounts.models import Secret, User
-from trialweb.audit.services import record, snapshot
+from trialweb.audit.routes import current_arrival
+from trialweb.audit.services import append, draft, record, snapshot
 from trialweb.trials.models import Membership, Patient, Trial, Versioned
 from trialweb.trials.roles import Right
 
@@ -68,6 +69,13 @@ class Change:
         if self.patient_id:
             Patient.objects.filter(pk=self.patient_id).update(revision=F("revision") + 1)
             self.outdate_results()
+
+    def log_patients(self, action: str, values: dict[Patient, dict[str, Any]]) -> None:
+        """As `log` for each patient, with their `before` and `after`, in a fixed number of queries."""
+        shared = {"trial_id": self.trial_id, "reason": self.reason}
+        append([draft(self.actor, action, row, patient_id=row.pk, **shared, **values[row]) for row in values])
+        Patient.objects.filter(pk__in=[row.pk for row in values]).update(revision=F("revision") + 1)
+        self.outdate_results()
 
     def outdate_results(self) -> None:
         Trial.objects.filter(pk=self.trial_id).update(revision=F("revision") + 1)
@@ -128,3 +136,15 @@ def user_change(
             require(membership, right)
         change.actor, change.reason = actor, reason
         yield change
+
+
+def log_access(
+    actor: User, trial: Trial, action: str, what: str, patient: Patient | None = None, **asked: Any
+) -> None:
+    """Record an export or a download. No data changes, so no revision rises."""
+    scope = {"trial_id": trial.pk, "patient_id": patient.pk if patient else None}
+    with worker_change(trial):
+        entry = draft(actor, action, patient or trial, after=asked, **scope)
+        entry.subject = what
+        append([entry])
+    current_arrival().access_logged = True

@@ -17,21 +17,6 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="Site",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("name", models.CharField(max_length=80)),
-            ],
-            options={
-                "ordering": ["name"],
-            },
-        ),
-        migrations.CreateModel(
             name="Trial",
             fields=[
                 (
@@ -89,9 +74,34 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("revision", models.BigIntegerField(default=0, editable=False)),
+                (
+                    "unblinded",
+                    models.ManyToManyField(editable=False, related_name="+", to=settings.AUTH_USER_MODEL),
+                ),
             ],
             options={
                 "ordering": ["name", "id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Site",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=80)),
+                (
+                    "trial",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="sites", to="trials.trial"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
             },
         ),
         migrations.CreateModel(
@@ -128,13 +138,6 @@ class Migration(migrations.Migration):
             options={
                 "ordering": ["code"],
             },
-        ),
-        migrations.AddField(
-            model_name="site",
-            name="trial",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.PROTECT, related_name="sites", to="trials.trial"
-            ),
         ),
         migrations.CreateModel(
             name="Membership",
@@ -212,6 +215,7 @@ class Migration(migrations.Migration):
                         max_length=20,
                     ),
                 ),
+                ("arm_access", models.BooleanField(blank=True, null=True)),
                 (
                     "site",
                     models.ForeignKey(
