@@ -28,6 +28,8 @@ class Read(models.Model):
     accepted = models.BooleanField(default=False)
     # While an adjudication of it is open, so that what follows from it is provisional. Never told to readers.
     in_adjudication = models.BooleanField(default=False)
+    # Its reader's seat went to another. It is kept, and counts no more.
+    replaced = models.BooleanField(default=False)
     # How far its patient had changed when the sweep last looked for lesions to track.
     tracked_revision = models.BigIntegerField(default=-1, editable=False)
 

@@ -402,6 +402,7 @@ class Migration(migrations.Migration):
                 ("imported_reader", models.CharField(blank=True, max_length=60)),
                 ("accepted", models.BooleanField(default=False)),
                 ("in_adjudication", models.BooleanField(default=False)),
+                ("replaced", models.BooleanField(default=False)),
                 ("tracked_revision", models.BigIntegerField(default=-1, editable=False)),
                 (
                     "patient",
