@@ -15,38 +15,18 @@ from analysis.errors import InputError
 from trialweb.api.auth import caller_of
 from trialweb.api.inputs import IdInQuery
 from trialweb.api.paging import Paging
-from trialweb.jobs.models import Job
+from trialweb.jobs.models import JobQuerySet
 from trialweb.provenance import fingerprint
-from trialweb.reads.models import Lesion, Mask, Measurement, OrganRegion, Proposal, Read, RecordedCall
-from trialweb.scans.models import ImportedMask, Scan, Study
+from trialweb.reads.sight import Sight
 from trialweb.trials.changes import worker_change
-from trialweb.trials.models import CURRENT, Covariates, Patient, Timepoint
+from trialweb.trials.models import CURRENT
 from trialweb.trials.roles import Right
-from trialweb.ultrasound.models import Outline, Recording, Spectra
 
 Row = TypeVar("Row", bound=Model)
 
 TRIAL = "trials/{int:trial_id}/"
 # One word after a trial is the name of an export table, so clinical records are a level down.
 RECORDS = TRIAL + "records/"
-WAY_TO_PATIENT: dict[type[Model], str] = {
-    Patient: "pk",
-    Covariates: "patient",
-    Timepoint: "patient",
-    Study: "timepoint__patient",
-    Scan: "study__timepoint__patient",
-    ImportedMask: "scan__study__timepoint__patient",
-    Read: "patient",
-    Lesion: "read__patient",
-    Measurement: "timepoint__patient",
-    RecordedCall: "read__patient",
-    Mask: "measurement__timepoint__patient",
-    OrganRegion: "read__patient",
-    Proposal: "read__patient",
-    Recording: "timepoint__patient",
-    Outline: "read__patient",
-    Spectra: "outline__read__patient",
-}
 
 
 def private_router(tag: str) -> Router:
@@ -93,12 +73,15 @@ class Access:
         self.caller = caller_of(request)
         self.membership = self.caller.membership_for(trial_id, right, limited=limited)
         self.user, self.trial = self.caller.user, self.membership.trial
-        self.patients = Patient.objects.visible_to(self.user).filter(trial=self.trial)
-        self.jobs = Job.objects.visible_to(self.user).filter(trial=self.trial)
+        self.sight = Sight(self.membership)
+        self.patients = self.sight.patients
+
+    @property
+    def jobs(self) -> JobQuerySet:
+        return self.sight.jobs
 
     def rows(self, model: type[Row], patient: int | None = None) -> QuerySet[Row]:
-        patients = narrowed(self.patients, pk=patient)
-        return model._default_manager.filter(**{f"{WAY_TO_PATIENT[model]}__in": patients}).order_by("pk")
+        return self.sight.rows(model, patient).order_by("pk")
 
     def find(self, model: type[Row], pk: int) -> Row:
         return found(self.rows(model), pk)

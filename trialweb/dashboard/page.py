@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from django.contrib import messages
 from django.core.paginator import Page, Paginator
+from django.db.models import Q
 from django.forms import BaseForm
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -14,9 +15,9 @@ from django.urls import reverse
 from analysis.errors import InputError
 from trialweb.accounts.models import User
 from trialweb.dashboard.forms.fields import ReasonForm
-from trialweb.jobs.activity import activity
-from trialweb.jobs.models import Job
+from trialweb.jobs.models import JobQuerySet
 from trialweb.provenance import fingerprint
+from trialweb.reads.sight import Row, Sight
 from trialweb.trials.changes import membership_of, refuse_limited, require
 from trialweb.trials.models import Patient, Timepoint
 from trialweb.trials.roles import Right
@@ -49,19 +50,26 @@ class TrialPage:
         self.user = signed_in_user(request)
         self.membership = membership_of(self.user, trial_id)
         self.trial = self.membership.trial
-        self.patients = Patient.objects.visible_to(self.user).filter(trial=self.trial)
-        self.jobs = Job.objects.visible_to(self.user).filter(trial=self.trial)
+        self.sight = Sight(self.membership)
+        self.patients = self.sight.patients
         # Read before the page's data, so that a change made meanwhile is noticed by the next poll.
-        self.activity = activity(self.trial, self.jobs) if section else None
+        self.activity = self.sight.activity() if section else None
         # A POST with no fields is still a submitted form.
         self.posted = request.POST if request.method == "POST" else None
+
+    @property
+    def jobs(self) -> JobQuerySet:
+        return self.sight.jobs
+
+    def find(self, model: type[Row], pk: int | str, *conditions: Q) -> Row:
+        """What is out of the member's sight is not found."""
+        return get_object_or_404(self.sight.rows(model), *conditions, pk=pk)
 
     def patient(self, patient_id: int) -> Patient:
         return get_object_or_404(self.patients.select_related("trial", "site"), pk=patient_id)
 
     def timepoint(self, timepoint_id: int) -> Timepoint:
-        timepoints = Timepoint.objects.filter(patient__in=self.patients).select_related("patient__trial")
-        return get_object_or_404(timepoints, pk=timepoint_id)
+        return get_object_or_404(self.sight.timepoints.select_related("patient__trial"), pk=timepoint_id)
 
     def url(self, name: str, *arguments: object) -> str:
         return reverse(name, args=[self.trial.pk, *arguments])

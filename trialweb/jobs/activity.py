@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from django.db.models import Count, Max, Q, Sum
 
 from trialweb.jobs.models import JobQuerySet, State
-from trialweb.trials.models import Trial
 
 
 @dataclass(frozen=True)
@@ -16,13 +15,13 @@ class Activity:
     stamp: str
 
 
-def activity(trial: Trial, jobs: JobQuerySet) -> Activity:
-    counts = jobs.filter(trial=trial).aggregate(
+def activity(revision: int, jobs: JobQuerySet) -> Activity:
+    counts = jobs.aggregate(
         waiting=Count("pk", filter=Q(state=State.QUEUED)),
         running=Count("pk", filter=Q(state=State.RUNNING)),
         failed=Count("pk", filter=Q(state=State.FAILED, retryable=True)),
         progress=Sum("progress"),
         newest=Max("pk"),
     )
-    stamp = ":".join(map(str, [trial.revision, *counts.values()]))
+    stamp = ":".join(map(str, [revision, *counts.values()]))
     return Activity(counts["waiting"] + counts["running"], counts["failed"], stamp)

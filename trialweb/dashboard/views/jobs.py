@@ -9,7 +9,6 @@ from django.views.decorators.http import require_POST
 
 from trialweb.dashboard.page import TrialPage, trial_page
 from trialweb.jobs import services
-from trialweb.jobs.activity import activity
 from trialweb.jobs.models import State
 from trialweb.trials.roles import Right
 
@@ -48,4 +47,4 @@ def retry(page: TrialPage, job_id: int) -> HttpResponse:
 
 @trial_page()
 def poll(page: TrialPage) -> HttpResponse:
-    return JsonResponse(asdict(activity(page.trial, page.jobs)))
+    return JsonResponse(asdict(page.sight.activity()))

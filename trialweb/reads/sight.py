@@ -1,0 +1,164 @@
+"""The rows of a trial that one member may see. docs/review/blinding.md gives the rules."""
+
+import hmac
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+from django.db.models import BigIntegerField, Exists, Model, OuterRef, Q, QuerySet
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast
+from django.db.models.lookups import In
+
+from trialweb.audit.models import AuditEntry
+from trialweb.jobs.activity import Activity, activity
+from trialweb.jobs.models import Job, JobQuerySet
+from trialweb.reads.cases import Case, load_case
+from trialweb.reads.models import Lesion, Mask, Measurement, OrganRegion, Read
+from trialweb.scans.models import Scan
+from trialweb.trials.horizon import READERS_SEATS, timepoints_open_to
+from trialweb.trials.models import CURRENT, Assignment, Course, Membership, Patient, Timepoint
+from trialweb.trials.roles import Role
+
+Row = TypeVar("Row", bound=Model)
+
+# By model, the lookups that lead to its timepoint and to its read. Some models are a later app's.
+WAYS: dict[str, tuple[str | None, str | None]] = {
+    "Study": ("timepoint", None),
+    "Scan": ("study__timepoint", None),
+    "ImportedMask": ("scan__study__timepoint", None),
+    "Recording": ("timepoint", None),
+    "Lesion": (None, "read"),
+    "Measurement": ("timepoint", "lesion__read"),
+    "RecordedCall": ("timepoint", "read"),
+    "Signature": ("timepoint", "read"),
+    "Mask": ("measurement__timepoint", "measurement__lesion__read"),
+    "OrganRegion": ("scan__study__timepoint", "read"),
+    "Proposal": ("scan__study__timepoint", "read"),
+    "Outline": ("recording__timepoint", "read"),
+    "Spectra": ("outline__recording__timepoint", "outline__read"),
+}
+
+
+class Sight:
+    def __init__(self, membership: Membership) -> None:
+        self.membership, self.user, self.trial = membership, membership.user, membership.trial
+        self.patients = Patient.objects.visible_to(self.user).filter(trial=self.trial)
+        self.is_adjudicator = membership.role == Role.ADJUDICATOR
+
+    @cached_property
+    def timepoints(self) -> QuerySet[Timepoint]:
+        return timepoints_open_to(self.membership)
+
+    @cached_property
+    def reads(self) -> QuerySet[Read]:
+        reads = Read.objects.filter(patient__in=self.patients)
+        if self.is_adjudicator:
+            seated = Assignment.objects.filter(CURRENT, seat__in=READERS_SEATS, patient=OuterRef("patient"))
+            has_visit = Exists(self.timepoints.filter(patient=OuterRef("patient")))
+            return reads.filter(Exists(seated.filter(user=OuterRef("reader"))), has_visit)
+        if self.membership.is_blinded:
+            return reads.filter(reader=self.user)
+        return reads.none() if self.membership.is_limited else reads
+
+    @cached_property
+    def jobs(self) -> JobQuerySet:
+        jobs = Job.objects.visible_to(self.user).filter(trial=self.trial)
+        if self.is_adjudicator:
+            return jobs.none()
+        if self.membership.is_blinded:
+            return jobs.filter(self._is_readers_job())
+        is_upload = Q(kind__in=["intake", "file_study"]) | Q(kind="receive", arguments__user=self.user.pk)
+        return jobs.filter(is_upload) if self.membership.is_limited else jobs
+
+    def rows(self, model: type[Row], patient: int | None = None) -> QuerySet[Row]:
+        """A model that is not in `WAYS` has a `patient`, and is closed to limited members."""
+        patients = self.patients if patient is None else self.patients.filter(pk=patient)
+        whole: dict[type[Model], Any] = {Timepoint: lambda: self.timepoints, Read: lambda: self.reads}
+        if model is Patient:
+            return model._default_manager.filter(pk__in=patients)
+        if model in whole:
+            return whole[model]().filter(patient__in=patients)
+        to_timepoint, to_read = WAYS.get(model.__name__, (None, None))
+        way = to_timepoint or to_read
+        rows = model._default_manager.filter(**{f"{way}__patient__in" if way else "patient__in": patients})
+        if not self.membership.is_limited:
+            return rows
+        if not way or self._is_closed(model):
+            return rows.none()
+        if to_read:
+            rows = rows.filter(Exists(self.reads.filter(pk=OuterRef(to_read))))
+        if to_timepoint:
+            return rows.filter(Exists(self.timepoints.filter(pk=OuterRef(to_timepoint))))
+        return rows.filter(self._is_lesion_in_sight())
+
+    def name_of(self, read: Read) -> str:
+        """An adjudicator's order is keyed, so that neither seats nor who began first give it away."""
+        if not self.is_adjudicator:
+            return read.name
+        return f"Read {'AB'[self.reads_of(read.patient).index(read)]}"
+
+    def reads_of(self, patient: Patient) -> list[Read]:
+        """In the order of their names."""
+        key = self.trial.uid_key.encode()
+        reads = list(self.reads.filter(patient=patient))
+        if self.is_adjudicator:
+            reads.sort(key=lambda read: hmac.digest(key, f"read {read.pk}".encode(), "sha256"))
+        return reads
+
+    def case(self, patient: Patient, read: Read | None) -> Case:
+        return self.cut(load_case(patient, self.reads.filter(pk=read.pk) if read else Read.objects.none()))
+
+    def cut(self, case: Case) -> Case:
+        """A blinded member's has no arm, outcome or later visit, so nothing derived can tell of one."""
+        if not self.membership.is_blinded:
+            return case
+        visits = set(self.timepoints.filter(patient=case.patient).values_list("pk", flat=True))
+        lesions = set(self.rows(Lesion, case.patient.pk).values_list("pk", flat=True))
+        measurements = {key: each for key, each in case.measurements.items() if key[1] in visits}
+        patient = copy(case.patient)
+        patient.arm, patient.site = "", None
+        return replace(
+            case,
+            patient=patient,
+            course=Course(patient=patient, treatment_start=case.course.treatment_start),
+            covariates={},
+            timepoints=[each for each in case.timepoints if each.pk in visits],
+            lesions=[each for each in case.lesions if each.pk in lesions],
+            measurements=measurements,
+            masks={each.pk: case.masks[each.pk] for each in measurements.values() if each.pk in case.masks},
+            recorded_calls={key: each for key, each in case.recorded_calls.items() if key[0] in visits},
+        )
+
+    def activity(self) -> Activity:
+        """The trial's revision moves with everyone's work, so a limited member's stamp follows their own."""
+        if not self.membership.is_limited:
+            return activity(self.trial.revision, self.jobs)
+        return activity(AuditEntry.objects.filter(actor=self.user, trial_id=self.trial.pk).count(), self.jobs)
+
+    def _is_closed(self, model: type[Model]) -> bool:
+        """An uploaded mask is the site's opinion, and a proposal is no part of a signed read."""
+        if model.__name__ == "ImportedMask":
+            return self.membership.is_blinded
+        return model.__name__ == "Proposal" and self.is_adjudicator
+
+    def _is_lesion_in_sight(self) -> Any:
+        """A lesion that was first seen at a later visit would tell of that visit."""
+        findings = Measurement.objects.filter(lesion=OuterRef("pk"))
+        return Exists(findings.filter(Exists(self.timepoints.filter(pk=OuterRef("timepoint")))))
+
+    def _is_readers_job(self) -> Q:
+        outlines = self.reads.filter(outlines__recording__timepoint__in=self.timepoints)
+        return (
+            Q(kind="segment") & _names("measurement", self.rows(Measurement))
+            | Q(kind="features") & _names("mask", self.rows(Mask))
+            | Q(kind="background_features") & _names("region", self.rows(OrganRegion))
+            | Q(kind__in=["track", "cascade"]) & _names("read", self.reads) & _names("scan", self.rows(Scan))
+            | Q(kind="ultrasound_maps") & _names("outline", outlines, "outlines")
+        )
+
+
+def _names(argument: str, rows: QuerySet[Any], key: str = "pk") -> Q:
+    """Whether this argument of a job is the id of one of these rows."""
+    return Q(In(Cast(KT(f"arguments__{argument}"), BigIntegerField()), rows.order_by().values(key).query))
