@@ -105,6 +105,7 @@ def template_file(name: str) -> HttpResponse:
 @router.get(ALL, response=Page[ImportSummary])
 def list_imports(request: HttpRequest, trial_id: int, query: Query[Paging]) -> Any:
     caller = caller_of(request)
+    services.require_importer(caller.membership_for(trial_id, Right.ENTER))
     imports = Import.objects.visible_to(caller.user).filter(trial=caller.trial_for(trial_id, Right.ENTER))
     return query.page(imports.select_related("job").defer("problems", "mappings"))
 

@@ -7,7 +7,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from django.urls import reverse
 from ninja import Field, Query, Schema, Status
-from pydantic import StrictInt
+from pydantic import StrictBool, StrictInt
 
 from analysis.errors import InputError
 from trialweb.accounts.services import find_user
@@ -31,6 +31,11 @@ MemberRole = Annotated[str, one_of(Role.values)]
 class RoleIn(In):
     role: MemberRole
     site: str | None = Field(description="The name of the one site that they may see, or null for all.")
+    arm_access: StrictBool | None = Field(
+        None,
+        description="Whether they may see arms. Null hides them only in a central review. "
+        "A change that leaves it out keeps it.",
+    )
 
 
 class MemberIn(RoleIn):
@@ -46,6 +51,9 @@ class MemberOut(Amendable):
     username: str = Field(alias="user.username")
     role: MemberRole
     site: str | None = Field(None, alias="site.name")
+    arm_access: bool | None
+    sees_arm: bool
+    is_blinded: bool
 
 
 class MemberFilters(Paging):
@@ -56,6 +64,7 @@ class InvitationOut(Schema):
     id: int
     role: MemberRole
     site: str | None = Field(None, alias="site.name")
+    arm_access: bool | None
     expires_at: datetime
 
 
@@ -165,4 +174,4 @@ def _role(access: Access, chosen: RoleIn) -> dict[str, Any]:
     site = None if chosen.site is None else access.trial.sites.filter(name__iexact=chosen.site).first()
     if chosen.site is not None and site is None:
         raise InputError("This trial has no site of that name. A site is added with its first patient.")
-    return {"role": chosen.role, "site": site}
+    return chosen.model_dump(include={"role", "arm_access"}, exclude_unset=True) | {"site": site}

@@ -24,6 +24,7 @@ from trialweb.api.inputs import AmendmentIn, Date, Id, In, Number, ReasonIn, unc
 from trialweb.api.paging import Page, Paging
 from trialweb.reads.services import keeping_reads_possible
 from trialweb.trials import patients as services
+from trialweb.trials.changes import require_arm
 from trialweb.trials.models import CURRENT, Course, Covariates, Patient, Timepoint
 from trialweb.trials.roles import Right
 
@@ -43,6 +44,7 @@ class PatientIn(In):
     treatment_start: Date | None = None
     new_therapy: Date | None = None
     recurrence: Date | None = None
+    withdrawal: Date | None = None
     death: Date | None = None
     last_alive: Date | None = None
     pfs_days: Number | None = Field(None, description="End − start + 1. It replaces the derived endpoint.")
@@ -66,11 +68,12 @@ class PatientOut(Amendable):
     id: int
     code: str
     site: str
-    arm: str
+    arm: str = Field(description="Empty if you may not see arms.")
     randomisation: datetime.date | None
     treatment_start: datetime.date | None
     new_therapy: datetime.date | None
     recurrence: datetime.date | None
+    withdrawal: datetime.date | None
     death: datetime.date | None
     last_alive: datetime.date | None
     imputed: list[str] = Field(description="The dates whose source gave only a year and month.")
@@ -138,8 +141,11 @@ class TimepointFilters(OfPatient):
 @router.get(RECORDS + "patients", response=Page[PatientOut])
 def list_patients(request: HttpRequest, trial_id: int, query: Query[PatientFilters]) -> Any:
     lookups = {"code__iexact": query.code, "site__name__iexact": query.site, "arm__iexact": query.arm}
-    page = query.page(narrowed(_with_dates(Access(request, trial_id)), **lookups))
-    return page | {"items": list(map(_described, page["items"]))}
+    access = Access(request, trial_id)
+    if query.arm is not None:
+        require_arm(access.membership, "This filters by arm")
+    page = query.page(narrowed(_with_dates(access), **lookups))
+    return page | {"items": [_described(access, each) for each in page["items"]]}
 
 
 @router.post(RECORDS + "patients", response={201: PatientOut})
@@ -161,7 +167,7 @@ def change_patient(request: HttpRequest, trial_id: int, patient_id: int, change:
     with access.amending(change.replaces, lambda: _patient(access, patient_id).version):
         patient = access.find(Patient, patient_id)
         with keeping_reads_possible(patient):
-            services.change_patient(access.user, patient, **_identity(patient) | change.given())
+            services.change_patient(access.user, patient, **_identity(access, patient) | change.given())
     return _patient(access, patient_id)
 
 
@@ -227,13 +233,14 @@ def _with_dates(access: Access) -> QuerySet[Patient]:
 
 
 def _patient(access: Access, patient_id: int) -> PatientOut:
-    return _described(found(_with_dates(access), patient_id))
+    return _described(access, found(_with_dates(access), patient_id))
 
 
-def _identity(patient: Patient) -> dict[str, Any]:
-    return {"code": patient.code, "site": str(patient.site or ""), "arm": patient.arm}
+def _identity(access: Access, patient: Patient) -> dict[str, Any]:
+    arm = patient.arm if access.membership.sees_arm else ""
+    return {"code": patient.code, "site": str(patient.site or ""), "arm": arm}
 
 
-def _described(patient: Patient) -> PatientOut:
+def _described(access: Access, patient: Patient) -> PatientOut:
     (course,) = patient.courses.all()
-    return PatientOut.model_validate(vars(course) | _identity(patient) | {"id": patient.pk})
+    return PatientOut.model_validate(vars(course) | _identity(access, patient) | {"id": patient.pk})

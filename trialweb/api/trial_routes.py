@@ -10,8 +10,9 @@ from pydantic import StrictBool, StrictInt
 from analysis.patients.chronology import MAX_DAYS
 from trialweb.api.access import TRIAL, Access, Amendable, private_router
 from trialweb.api.auth import caller_of
-from trialweb.api.inputs import AmendmentIn, In, Number, unchanged
+from trialweb.api.inputs import AmendmentIn, In, Number, one_of, unchanged
 from trialweb.api.paging import Page, Paging
+from trialweb.review.variables import VARIABLES
 from trialweb.scans import quality
 from trialweb.trials import services
 from trialweb.trials.models import Trial
@@ -33,6 +34,9 @@ class TrialIn(In):
     pfs_criteria: str = unchanged()
     scan_interval_days: StrictInt | None = None
     early_visit_days: StrictInt = unchanged()
+    central_review: StrictBool = unchanged()
+    readers_per_patient: StrictInt = unchanged()
+    adjudicated: list[Annotated[str, one_of(VARIABLES)]] = unchanged()
 
 
 class SettingsIn(AmendmentIn, TrialIn):
@@ -49,6 +53,9 @@ class SettingsOut(Amendable):
     censoring_rules: str
     scan_interval_days: int | None
     early_visit_days: int
+    central_review: bool
+    readers_per_patient: int
+    adjudicated: list[str]
     protocol: dict[str, bool | int | str]
 
     @staticmethod
@@ -60,14 +67,12 @@ class ImagingProtocolIn(AmendmentIn):
     thickness_mm: Number = unchanged()
     failing_thickness_mm: Number = unchanged()
     baseline_days: StrictInt = unchanged()
-    window_days: StrictInt = unchanged()
 
 
 class ImagingProtocolOut(Amendable):
     thickness_mm: float
     failing_thickness_mm: float
     baseline_days: int
-    window_days: int
 
 
 @router.get("trials", response=Page[TrialSummary])

@@ -13,7 +13,7 @@ from trialweb.cuts.source import OBSTACLES
 from trialweb.jobs.models import Job, Queue
 from trialweb.jobs.services import JobKind
 from trialweb.reads.digests import Live
-from trialweb.trials.changes import check_fields, membership_of, require, user_change
+from trialweb.trials.changes import check_fields, membership_of, require, require_arm, user_change
 from trialweb.trials.models import Membership, Trial
 from trialweb.trials.roles import Right
 
@@ -25,6 +25,7 @@ def visible_cuts(membership: Membership) -> QuerySet[Cut]:
     require(membership, Right.EXPORT)
     if membership.site_id:
         raise PermissionDenied("A cut holds every site's patients, and you are limited to one site.")
+    require_arm(membership, "A cut's files are frozen with each patient's arm in them")
     return Cut.objects.filter(trial=membership.trial).select_related("author", "job", "freeze__previous")
 
 

@@ -123,5 +123,5 @@ def _conditions(parameters: QueryDict, selection: Selection) -> tuple[Condition,
     # Without `is`, `value` is the name of a column.
     for name in (*GROUPS, *(PARTS if "is" in parameters else ["where"])):
         asked.setlist(name, parameters.pop(name, []))
-    known = traits(selection.patients) if any(asked.getlist("where")) else {}
+    known = traits(selection.trial, selection.patients) if any(asked.getlist("where")) else {}
     return checked_conditions(asked_conditions(asked, known), known)

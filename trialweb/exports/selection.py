@@ -16,7 +16,7 @@ from trialweb.predictions.visibility import visible_predictors
 from trialweb.reads.digests import Digest, Dossier, Live, Source
 from trialweb.reads.subgroups import failing
 from trialweb.trials.changes import membership_of
-from trialweb.trials.models import Patient, Trial
+from trialweb.trials.models import SEES_ARM, Patient, Trial
 
 
 class Options(BaseModel):
@@ -52,6 +52,7 @@ class Selection:
     @classmethod
     def live(cls, user: User, trial: Trial) -> Self:
         """What the user may see of the trial today."""
+        trial = trial.as_seen(with_arms=trial.memberships.filter(SEES_ARM, user=user).exists())
         return cls(Live(trial, Patient.objects.visible_to(user).filter(trial=trial)), user)
 
     @property

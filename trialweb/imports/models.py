@@ -8,7 +8,7 @@ from django.urls import reverse
 from analysis.tables.mapping import SheetMapping
 from trialweb.accounts.models import User
 from trialweb.jobs.models import Job
-from trialweb.trials.models import Membership, Trial
+from trialweb.trials.models import SEES_ARM, Membership, Trial
 
 
 class Stage(models.TextChoices):
@@ -19,8 +19,11 @@ class Stage(models.TextChoices):
 
 class ImportQuerySet(models.QuerySet["Import"]):
     def visible_to(self, user: User) -> Self:
-        """A table may hold any site's patients, so a member limited to one site sees only their own."""
-        memberships = Membership.objects.filter(user=user, trial=OuterRef("trial"))
+        """A table may hold any site's patients, so a member limited to one site sees only their own.
+
+        It may hold arms too, in any column, so a member without them sees none.
+        """
+        memberships = Membership.objects.filter(SEES_ARM, user=user, trial=OuterRef("trial"))
         return self.filter(Exists(memberships.filter(Q(site=None) | Q(user=OuterRef("created_by")))))
 
 

@@ -21,8 +21,8 @@ from trialweb.imports.closing import TABLES, close
 from trialweb.imports.models import Import, Stage
 from trialweb.jobs.models import Queue
 from trialweb.jobs.services import JobKind
-from trialweb.trials.changes import Change, membership_of, require, user_change
-from trialweb.trials.models import Trial
+from trialweb.trials.changes import Change, membership_of, require, require_arm, user_change
+from trialweb.trials.models import Membership, Trial
 from trialweb.trials.roles import Right
 
 IMPORT_TABLES = JobKind("import_tables", Queue.LONG)
@@ -41,6 +41,11 @@ class Answers:
     reason: str = ""
 
 
+def require_importer(membership: Membership) -> None:
+    require(membership, Right.ENTER)
+    require_arm(membership, "An import shows its tables and how they differ from the stored arms")
+
+
 def start_import(
     actor: User,
     trial: Trial,
@@ -50,7 +55,7 @@ def start_import(
     answers: Answers | None = None,
 ) -> Import:
     answers = answers or Answers()
-    require(membership_of(actor, trial.pk), Right.ENTER)
+    require_importer(membership_of(actor, trial.pk))
     _check_files(files)
     kept: list[dict[str, str]] = []
     try:

@@ -5,7 +5,7 @@ from django.db.models import Exists, Min, OuterRef, Q
 from django.utils import timezone
 
 from trialweb.accounts.models import User
-from trialweb.trials.models import Patient, Trial
+from trialweb.trials.models import SEES_ARM, Membership, Patient, Trial
 
 
 class Queue(models.TextChoices):
@@ -25,7 +25,10 @@ class State(models.TextChoices):
 class JobQuerySet(models.QuerySet["Job"]):
     def visible_to(self, user: User) -> Self:
         of_visible_patient = Q(patient__in=Patient.objects.visible_to(user))
-        return self.filter(Q(patient=None) | of_visible_patient, trial__in=Trial.objects.visible_to(user))
+        # An import that fails may quote a row, arm and all.
+        with_arms = Membership.objects.filter(SEES_ARM, user=user).values("trial")
+        jobs = self.filter(~Q(kind="import_tables") | Q(trial__in=with_arms))
+        return jobs.filter(Q(patient=None) | of_visible_patient, trial__in=Trial.objects.visible_to(user))
 
     def unfinished(self) -> Self:
         return self.filter(state__in=[State.QUEUED, State.RUNNING])

@@ -114,7 +114,9 @@ def check_available(trial: Trial, design: Design) -> None:
     if design.phase and design.phase not in Phase.values:
         raise InputError(f"There is no phase called “{design.phase}”. Choose from {', '.join(Phase.values)}.")
     named = {*design.covariates, *(condition.field for condition in design.subgroup)}
-    if unknown := sorted(named - traits(trial.patients.all()).keys()) if named else []:
+    if trial.hides_arms and design.uses_arm:
+        raise InputError("You may not see arms, so cannot use them in a model.")
+    if unknown := sorted(named - traits(trial, trial.patients.all()).keys()) if named else []:
         raise InputError(f"No patient of this trial has a value for {', '.join(unknown)}.")
 
 

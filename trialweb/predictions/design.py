@@ -81,6 +81,11 @@ class Design(BaseModel):
                 raise cause from None
             raise InputError(f"Check {' '.join(map(str, first['loc']))}: {first['msg']}.") from None
 
+    @property
+    def uses_arm(self) -> bool:
+        """Its cohort, its inputs or the reasons for its predictions then give each patient's arm away."""
+        return "arm" in (*self.covariates, *(each.field for each in self.subgroup))
+
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
         recipe = RECIPES[self.recipe]

@@ -81,7 +81,7 @@ def leaderboards(trial: Trial) -> list[Leaderboard]:
         standings = [
             _against(Standing(each, models.get(each.pk)), changes, scores[each.pk], tried)
             for each in group
-            if not each.removed
+            if not each.removed and not (trial.hides_arms and each.design.uses_arm)
         ]
         if standings:
             standings.sort(key=lambda each: -each.model.auc if each.model else 1)

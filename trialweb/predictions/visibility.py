@@ -8,7 +8,11 @@ UNTRAINABLE = "The model cannot be trained on the trial's current data."
 
 
 def visible_predictors(membership: Membership) -> list[Predictor]:
-    predictors = membership.trial.predictors.in_use()
+    predictors = [
+        each
+        for each in membership.trial.predictors.in_use()
+        if membership.sees_arm or not each.design.uses_arm
+    ]
     site = membership.site
     return [each for each in predictors if site is None or not _names_others(each.design, site.name)]
 

@@ -1,20 +1,24 @@
 """A patient's current rows under one read, with the Review that derives calls and endpoints from them.
 
 Calls are derived whenever they are needed, so they can never disagree with the measurements.
+In a central review a case holds either a reader's drafts, or only what they have signed, as they signed it.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from analysis import response
 from analysis.patients.calendar import Calendar
 from analysis.patients.records import Covariate, PatientRecord, ReadRecord
 from analysis.patients.review import Review
-from trialweb.reads.models import Lesion, Mask, Measurement, Read, RecordedCall
-from trialweb.scans.models import Scan
+from analysis.response.records import Override
+from trialweb.accounts.models import User
+from trialweb.reads.locks import counting
+from trialweb.reads.models import Lesion, Mask, Measurement, Read, RecordedCall, Reopening, Signature
+from trialweb.scans.models import Scan, Study
 from trialweb.trials.models import CURRENT, Course, Covariates, Patient, Timepoint, Trial
 
 # Nothing that is derived needs these, and parsing them for every row is slow.
@@ -38,6 +42,31 @@ class Case:
     recorded_calls: dict[tuple[int, str], RecordedCall] = field(default_factory=dict)
     # Ids of the timepoints that a clinical cut-off falls within. Their imported features are not yet known.
     partial_timepoints: frozenset[int] = frozenset()
+    # Whether it holds only what counts in a central review.
+    as_signed: bool = False
+    # These are by timepoint id.
+    signatures: dict[int, Signature] = field(default_factory=dict)
+    amendments: dict[int, Reopening] = field(default_factory=dict)
+    # Why a visit needs signing again. Only a case as signed knows.
+    flags: dict[int, list[str]] = field(default_factory=dict)
+    # Signed calls that stand in place of the computed ones.
+    overrides: tuple[Override, ...] = ()
+
+    @property
+    def needs_signing(self) -> bool:
+        """An imported read has no signatures, and counts as it is."""
+        return bool(self.trial.central_review and self.read and self.read.reader_id)
+
+    @cached_property
+    def signed(self) -> "Case":
+        """The same read, as it counts."""
+        if self.as_signed or not (self.read and self.needs_signing):
+            return self
+        return signed_case(self.read)
+
+    def shown_to(self, user: User) -> "Case":
+        """Drafts are for their reader alone."""
+        return self if self.read and self.read.reader_id == user.pk else self.signed
 
     @property
     def reader(self) -> str | None:
@@ -144,13 +173,18 @@ class Case:
                 if visit in visits
             },
             in_progress=read.reader_id is not None,
+            overrides=self.overrides,
+            signed=frozenset(visits[each] for each in self.signatures if self.as_signed and each in visits),
         )
 
 
-def load_cases(trial: Trial, patients: QuerySet[Patient], reads: QuerySet[Read] | None = None) -> list[Case]:
+def load_cases(
+    trial: Trial, patients: QuerySet[Patient], reads: QuerySet[Read] | None = None, *, drafts: bool = False
+) -> list[Case]:
     """In a fixed number of queries, a case for each of `reads`, and one for each patient with none of them.
 
-    By default these are the accepted reads, which gives one case per patient.
+    By default these are the accepted reads, which gives one case per patient. In a central review they are as
+    signed, unless `drafts` are asked for.
     """
     patients = patients.filter(trial=trial)
     reads = (Read.objects.filter(accepted=True) if reads is None else reads).filter(patient__in=patients)
@@ -168,15 +202,40 @@ def load_cases(trial: Trial, patients: QuerySet[Patient], reads: QuerySet[Read] 
     cases: list[Case] = []
     for course in ordered:
         key = course.patient_id
+        if trial.hides_arms:
+            course.patient.arm = ""
         visits = _in_order(course, timepoints[key])
         own: list[Read | None] = [*chosen[key]] or [None]
         cases += [Case(trial, course.patient, course, visits, covariates.get(key, {}), read) for read in own]
-    _fill_reads({case.read.pk: case for case in cases if case.read}, reads)
-    return cases
+    by_read, as_signed = (
+        {case.read.pk: case for case in cases if case.read},
+        trial.central_review and not drafts,
+    )
+    _fill_reads(by_read, reads, as_signed)
+    if not trial.central_review:
+        return cases
+    _fill_signatures(by_read, reads)
+    withdrawn = defaultdict(list)
+    for study in Study.objects.filter(timepoint__patient__in=patients).exclude(CURRENT):
+        withdrawn[study.timepoint_id].append(study)
+    for case in cases:
+        case.as_signed = as_signed
+        case.overrides = _overrides(case)
+        if as_signed and case.needs_signing:
+            _keep_signed_lesions(case)
+            _flag_withdrawals(case, withdrawn)
+    return [_holding_signed_calls(case) if as_signed and case.signatures else case for case in cases]
 
 
 def load_case(patient: Patient, reads: QuerySet[Read] | None = None) -> Case:
-    return load_cases(patient.trial, Patient.objects.filter(pk=patient.pk), reads)[0]
+    """The accepted read as it counts, or else the one in `reads`, with its drafts: see `Case.shown_to`."""
+    patients = Patient.objects.filter(pk=patient.pk)
+    return load_cases(patient.trial, patients, reads, drafts=reads is not None)[0]
+
+
+def signed_case(read: Read) -> Case:
+    patients = Patient.objects.filter(pk=read.patient_id)
+    return load_cases(read.patient.trial, patients, Read.objects.filter(pk=read.pk))[0]
 
 
 def _in_order(course: Course, timepoints: list[Timepoint]) -> list[Timepoint]:
@@ -184,15 +243,20 @@ def _in_order(course: Course, timepoints: list[Timepoint]) -> list[Timepoint]:
     return sorted(timepoints, key=lambda timepoint: calendar.day(timepoint.record))
 
 
-def _fill_reads(by_read: dict[int, Case], reads: QuerySet[Read]) -> None:
+def _fill_reads(by_read: dict[int, Case], reads: QuerySet[Read], as_signed: bool) -> None:
+    def kept(read: str, timepoint: str) -> Q:
+        return counting(read, timepoint) if as_signed else CURRENT
+
     # Rows added between two of these queries have no case yet, and are passed over.
     by_lesion: dict[int, Case] = {}
-    for lesion in Lesion.objects.filter(CURRENT, read__in=reads).defer(*BOOKKEEPING):
+    # An open amendment may have withdrawn a lesion that is still signed.
+    lesions = CURRENT | Q(read__reader__isnull=False) if as_signed else CURRENT
+    for lesion in Lesion.objects.filter(lesions, read__in=reads).defer(*BOOKKEEPING):
         if case := by_read.get(lesion.read_id):
             case.lesions.append(lesion)
             by_lesion[lesion.pk] = case
     by_measurement: dict[int, Case] = {}
-    measurements = Measurement.objects.filter(CURRENT, lesion__read__in=reads)
+    measurements = Measurement.objects.filter(kept("lesion__read", "timepoint"), lesion__read__in=reads)
     # Not prefetched: Django asks for each scan in its own OR clause, and SQLite allows under 1,000.
     scans = Scan.objects.filter(pk__in=measurements.values("scan")).in_bulk()
     for measurement in measurements.defer(*BOOKKEEPING):
@@ -201,9 +265,86 @@ def _fill_reads(by_read: dict[int, Case], reads: QuerySet[Read]) -> None:
             by_measurement[measurement.pk] = case
             if measurement.scan_id in scans:
                 measurement.scan = scans[measurement.scan_id]
-    for mask in Mask.objects.filter(CURRENT, measurement__in=measurements).defer("versions"):
+    masks = Mask.objects.filter(kept("measurement__lesion__read", "measurement__timepoint"))
+    for mask in masks.filter(measurement__in=measurements).defer("versions"):
         if case := by_measurement.get(mask.measurement_id):
             case.masks[mask.measurement_id] = mask
-    for call in RecordedCall.objects.filter(CURRENT, read__in=reads).defer(*BOOKKEEPING):
+    for call in RecordedCall.objects.filter(kept("read", "timepoint"), read__in=reads).defer(*BOOKKEEPING):
         if case := by_read.get(call.read_id):
             case.recorded_calls[call.timepoint_id, call.criteria] = call
+
+
+def _fill_signatures(by_read: dict[int, Case], reads: QuerySet[Read]) -> None:
+    for signature in Signature.objects.filter(CURRENT, read__in=reads):
+        if case := by_read.get(signature.read_id):
+            case.signatures[signature.timepoint_id] = signature
+    for each in Reopening.objects.filter(CURRENT, signature__read__in=reads).select_related("signature"):
+        case, visit = by_read.get(each.signature.read_id), each.signature.timepoint_id
+        if case and each.is_amendment:
+            case.amendments[visit] = each
+        elif case:
+            case.flags.setdefault(visit, []).append(each.reason)
+
+
+def _overrides(case: Case) -> tuple[Override, ...]:
+    """A reader who is amending a visit sees what its findings give."""
+    return tuple(
+        Override(visit.name, criteria, call["signed"], f"Signed as {call['signed']}: “{call['reason']}”.")
+        for visit in case.timepoints
+        if visit.pk in case.signatures and (case.as_signed or visit.pk not in case.amendments)
+        for criteria, call in case.signatures[visit.pk].calls.items()
+        if call["signed"] != call["computed"]
+    )
+
+
+def _keep_signed_lesions(case: Case) -> None:
+    """Those of the signed baseline, and new ones with a signed finding. A restored one has two rows."""
+    by_id = {each.pk: each for each in case.lesions}
+    baseline = next((each.pk for each in case.timepoints if each.is_baseline), None)
+    signed = {
+        by_id[lesion].name: by_id[lesion]
+        for lesion, visit in case.measurements
+        if visit == baseline or by_id[lesion].role == response.Role.NEW
+    }
+    found, case.measurements = case.measurements, {}
+    for (lesion, visit), row in found.items():
+        if its := signed.get(by_id[lesion].name):
+            row.lesion_id, case.measurements[its.pk, visit] = its.pk, row
+    case.lesions = sorted(signed.values(), key=lambda each: each.pk)
+    case.masks = {row.pk: case.masks[row.pk] for row in case.measurements.values() if row.pk in case.masks}
+
+
+def _flag_withdrawals(case: Case, withdrawn: dict[int, list[Study]]) -> None:
+    for visit, signature in case.signatures.items():
+        at, gone = signature.created_at, withdrawn.get(visit, ())
+        if any(each.superseded_at and each.created_at < at < each.superseded_at for each in gone):
+            case.flags.setdefault(visit, ["A study of this visit was withdrawn after it was signed."])
+
+
+def _holding_signed_calls(case: Case) -> Case:
+    """A call that would now be computed otherwise is flagged, and stands as signed meanwhile."""
+    held = []
+    for visit in case.timepoints:
+        if not (visit.is_follow_up and visit.pk in case.signatures):
+            continue
+        calls = case.signatures[visit.pk].calls
+        for criteria in case.trial.criteria:
+            if why := _why_outdated(case, visit, criteria, calls.get(criteria)):
+                case.flags.setdefault(visit.pk, []).append(why)
+                if (call := calls.get(criteria)) and call["signed"] == call["computed"]:
+                    stands = f"Signed as {call['signed']}, which stands until the visit is signed again."
+                    held.append(Override(visit.name, criteria, call["signed"], stands))
+    return replace(case, overrides=(*case.overrides, *held)) if held else case
+
+
+def _why_outdated(case: Case, visit: Timepoint, criteria: str, signed: dict[str, str] | None) -> str:
+    now, label = case.call(visit, criteria), response.criteria_label(criteria)
+    if now is None:
+        return ""
+    if signed is None:
+        return f"{label} now defines progression, and is not signed." * (criteria == case.trial.pfs_criteria)
+    if (now.overruled or now).response != signed["computed"]:
+        # What a later scan dates back to this visit was not there to be signed.
+        now = case.review.call_as_of(visit.name, criteria)
+    computed = (now.overruled or now).response
+    return f"{label} gave {signed['computed']}, and now gives {computed}." * (computed != signed["computed"])

@@ -22,6 +22,7 @@ from trialweb.jobs.models import Job, Queue
 from trialweb.jobs.services import JobKind
 from trialweb.provenance import fingerprint
 from trialweb.reads.cases import Case, load_cases
+from trialweb.reads.locks import counting
 from trialweb.reads.models import OrganRegion, Read, StoredDigest
 from trialweb.trials.models import CURRENT, Patient, Trial
 
@@ -83,7 +84,7 @@ class Live:
         return list(self.patients.filter(trial=self.trial).order_by("code").values_list("pk", flat=True))
 
     def digests(self, digest: Digest[T]) -> dict[int, T]:
-        kept = _current(self.trial).filter(name=digest.name, patient__in=self.patients)
+        kept = _current(self.trial).filter(name=_key(self.trial, digest.name), patient__in=self.patients)
         data = dict(kept.values_list("patient", "data"))
         missing = [each for each in self.ids if each not in data]
         for start in range(0, len(missing), PATIENTS_AT_ONCE):
@@ -100,7 +101,8 @@ def load_dossiers(trial: Trial, patients: QuerySet[Patient]) -> list[Dossier]:
         accepted = next((case for case in cases if case.read and case.read.accepted), None)
         unread = accepted or Case(trial, first.patient, first.course, first.timepoints, first.covariates)
         dossiers.append(Dossier(unread, reads))
-    regions = Prefetch("regions", OrganRegion.objects.filter(CURRENT).select_related("scan__study"))
+    kept = counting("read", "scan__study__timepoint") if trial.central_review else CURRENT
+    regions = Prefetch("regions", OrganRegion.objects.filter(kept).select_related("scan__study"))
     prefetch_related_objects([case.read for each in dossiers for case in each.reads if case.read], regions)
     return dossiers
 
@@ -113,7 +115,7 @@ def derive(trial: Trial, patient_ids: Sequence[int], digests: Sequence[Digest[An
     rows = [
         StoredDigest(
             patient_id=dossier.case.patient.pk,
-            name=digest.name,
+            name=_key(trial, digest.name),
             revision=revisions[dossier.case.patient.pk],
             stamp=stamp,
             data=msgpack.encode(digest.derive(dossier)),
@@ -139,9 +141,15 @@ def request_digests() -> None:
 
 
 def lacking_digests(trial: Trial) -> QuerySet[Patient]:
-    kept = _current(trial).filter(name__in=DIGESTS, patient__trial=trial).values("patient")
+    names = [_key(trial, name) for name in DIGESTS]
+    kept = _current(trial).filter(name__in=names, patient__trial=trial).values("patient")
     complete = kept.annotate(count=Count("pk")).filter(count=len(DIGESTS))
     return trial.patients.exclude(pk__in=complete.values("patient"))
+
+
+def _key(trial: Trial, name: str) -> str:
+    """Those derived without the arms are kept apart."""
+    return f"{name}*" if trial.hides_arms else name
 
 
 def _current(trial: Trial) -> QuerySet[StoredDigest]:

@@ -14,7 +14,7 @@ from analysis.errors import InputError
 from analysis.patients.records import Covariate, PatientRecord
 from analysis.patients.subgroups import Condition, unmet
 from trialweb.reads.digests import Digest, Dossier, Source
-from trialweb.trials.models import CURRENT, Covariates, Patient
+from trialweb.trials.models import CURRENT, Covariates, Patient, Trial
 
 Traits = dict[str, list[Covariate]]
 
@@ -32,10 +32,11 @@ def _traits(dossier: Dossier) -> tuple[str, str, dict[str, Covariate]]:
 TRAITS = Digest("traits", tuple[str, str, dict[str, Covariate]], _traits)
 
 
-def traits(patients: QuerySet[Patient]) -> Traits:
+def traits(trial: Trial, patients: QuerySet[Patient]) -> Traits:
     """Arm, site and each covariate, with the values that these patients have."""
     values: dict[str, set[Covariate]] = defaultdict(set)
-    rows = [{"arm": arm, "site": site} for arm, site in patients.values_list("arm", "site__name")]
+    groups = patients.values_list("arm", "site__name")
+    rows = [{"arm": "" if trial.hides_arms else arm, "site": site} for arm, site in groups]
     for row in (
         *rows,
         *Covariates.objects.filter(CURRENT, patient__in=patients).values_list("values", flat=True),
@@ -84,6 +85,8 @@ def failing(source: Source, conditions: Sequence[Condition]) -> set[int]:
     """The ids of the patients whom the conditions leave out."""
     if not conditions:
         return set()
+    if source.trial.hides_arms and any(each.field == "arm" for each in conditions):
+        raise InputError("You may not see arms, so cannot filter by them.")
     return {
         key
         for key, (site, arm, covariates) in source.digests(TRAITS).items()

@@ -25,9 +25,11 @@ Version = TypeVar("Version", bound=Versioned)
 def membership_of(user: User, trial_id: int) -> Membership:
     """Outsiders get 404, so that they cannot tell which trials exist."""
     try:
-        return Membership.objects.select_related("trial", "site").get(user=user, trial_id=trial_id)
+        membership = Membership.objects.select_related("trial", "site").get(user=user, trial_id=trial_id)
     except (Membership.DoesNotExist, OverflowError):
         raise Http404 from None
+    membership.trial.hides_arms = not membership.sees_arm
+    return membership
 
 
 def require(membership: Membership, right: Right) -> None:
@@ -38,6 +40,12 @@ def require(membership: Membership, right: Right) -> None:
 def refuse_limited(membership: Membership) -> None:
     if membership.is_limited:
         raise PermissionDenied(f"This is closed to the trial's {membership.get_role_display().lower()}s.")
+
+
+def require_arm(membership: Membership, why: str) -> None:
+    """For what cannot be given with the arms left out."""
+    if not membership.sees_arm:
+        raise PermissionDenied(f"{why}, and you may not see arms.")
 
 
 def check_fields(row: models.Model) -> None:

@@ -1,5 +1,6 @@
 import secrets
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import astuple
 from functools import lru_cache
 from typing import Any, Self
@@ -23,6 +24,7 @@ from analysis.patients.records import (
     When,
 )
 from analysis.response import CENSORING_RULES, CensoringRules, Protocol
+from analysis.response.timetable import Timetable
 from trialweb.accounts.models import Secret, User
 from trialweb.audit.models import WriteOnce
 from trialweb.trials.fields import ExactField
@@ -78,9 +80,15 @@ class Trial(models.Model):
         null=True,
         blank=True,
         validators=[MinValueValidator(7), MaxValueValidator(730)],
-        help_text="Two missed scans are twice this, plus 14 days. "
-        "Without a schedule, no event is censored for missed scans.",
+        help_text="Counted from treatment start. "
+        "Without a schedule, no scan falls due and no event is censored for missed scans.",
     )
+    # Pairs of a scheduled scan's day, and the interval after it.
+    scan_interval_changes = models.JSONField(default=list, blank=True)
+    scan_window_days = models.PositiveSmallIntegerField(default=7, validators=[MaxValueValidator(90)])
+    # The criteria whose progression ends a patient's scans. Empty for those that define progression.
+    schedule_criteria = models.CharField(max_length=20, blank=True)
+    confirms_response = models.BooleanField(default=True)
     early_visit_days = models.PositiveSmallIntegerField(
         "latest early visit, in days after treatment starts",
         default=91,
@@ -98,12 +106,17 @@ class Trial(models.Model):
     readers_per_patient = models.PositiveSmallIntegerField(default=1, choices=[(1, "One"), (2, "Two")])
     # What two readers must agree on, or a third person decides.
     adjudicated = models.JSONField(default=default_adjudicated)
+    # Those who held an unblinded role while it had patients, and so can never be blinded in it.
+    unblinded = models.ManyToManyField(User, related_name="+", editable=False)
     # One key per trial maps DICOM UIDs, so the same study is recognised under any of its patients.
     uid_key = models.CharField(max_length=64, default=new_uid_key, editable=False)
     # Counts changes to clinical data; a result made at an earlier revision may be stale.
     revision = models.BigIntegerField(default=0, editable=False)
 
     objects = TrialQuerySet.as_manager()
+
+    # Set on the copy that a member without the arm is handed. Its cases and digests then have no arms.
+    hides_arms = False
 
     class Meta:
         ordering = ["name", "id"]
@@ -114,19 +127,31 @@ class Trial(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("patient-list", args=[self.pk])
 
+    def as_seen(self, *, with_arms: bool) -> Self:
+        seen = copy(self)
+        seen.hides_arms = not with_arms
+        return seen
+
     @property
     def censoring(self) -> CensoringRules:
         return CENSORING_RULES[self.censoring_rules]
 
     @property
+    def timetable(self) -> Timetable | None:
+        if self.scan_interval_days is None:
+            return None
+        changes = tuple(map(tuple, self.scan_interval_changes))
+        return Timetable(self.scan_interval_days, changes, self.scan_window_days)
+
+    @property
     def protocol(self) -> Protocol:
-        return _protocol(self.censoring, self.scan_interval_days, **self.protocol_choices)
+        return _protocol(self.censoring, self.timetable, **self.protocol_choices)
 
 
 @lru_cache(maxsize=64, typed=True)
-def _protocol(rules: CensoringRules, scan_interval_days: int | None, **choices: Any) -> Protocol:
+def _protocol(rules: CensoringRules, timetable: Timetable | None, **choices: Any) -> Protocol:
     """Kept, because checking a protocol takes longer than most of the uses made of it for each patient."""
-    return rules.applied_to(Protocol(**choices), scan_interval_days)
+    return rules.applied_to(Protocol(**choices), timetable)
 
 
 class Site(models.Model):
@@ -139,6 +164,12 @@ class Site(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+# `Membership.sees_arm`, as a filter.
+SEES_ARM = (Q(arm_access=True) | Q(arm_access=None, trial__central_review=False)) & ~(
+    Q(role=Role.ADJUDICATOR) | Q(role=Role.READER, trial__central_review=True)
+)
 
 
 class Membership(models.Model):
@@ -180,6 +211,7 @@ class Invitation(Secret):
     trial = models.ForeignKey(Trial, models.PROTECT, related_name="invitations")
     role = models.CharField(max_length=20, choices=Role)
     site = models.ForeignKey(Site, models.PROTECT, null=True, blank=True)
+    arm_access = models.BooleanField(null=True, blank=True)
 
     def __str__(self) -> str:
         return f"invitation as {self.role}"
@@ -191,8 +223,15 @@ class PatientQuerySet(models.QuerySet["Patient"]):
         memberships = Membership.objects.filter(user=user, trial=OuterRef("trial"))
         blinded = Q(role=Role.ADJUDICATOR) | Q(role=Role.READER, trial__central_review=True)
         memberships = memberships.filter(Q(site=None) | Q(site=OuterRef("site")))
+        memberships = memberships.exclude(role=Role.SITE, site=None)
         assigned = Assignment.objects.filter(CURRENT, user=user, patient=OuterRef("pk"))
-        return self.filter(Exists(memberships.exclude(blinded)) | (Exists(memberships) & Exists(assigned)))
+        # A seat counts only in the role that it was given for, or a reader could go on to see both reads.
+        judging, adjudicator = Q(seat=Seat.ADJUDICATOR), Q(role=Role.ADJUDICATOR)
+        return self.filter(
+            Exists(memberships.exclude(blinded))
+            | (Exists(memberships.filter(adjudicator)) & Exists(assigned.filter(judging)))
+            | (Exists(memberships.exclude(adjudicator)) & Exists(assigned.exclude(judging)))
+        )
 
 
 class Patient(models.Model):
@@ -255,6 +294,7 @@ class Course(Versioned):
     treatment_start = models.DateField(null=True, blank=True)
     new_therapy = models.DateField("new anticancer therapy", null=True, blank=True)
     recurrence = models.DateField(null=True, blank=True)
+    withdrawal = models.DateField(null=True, blank=True)
     death = models.DateField(null=True, blank=True)
     last_alive = models.DateField("last known alive", null=True, blank=True)
     # The names of those dates for which the source gave only a year and month.

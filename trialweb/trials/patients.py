@@ -28,7 +28,7 @@ def add_patient(
 
 
 def change_patient(
-    actor: User, patient: Patient, *, code: str, site: str, arm: str, reason: str, **dates: Any
+    actor: User, patient: Patient, *, code: str, site: str, arm: str = "", reason: str, **dates: Any
 ) -> None:
     """Dates and outcomes that are not given stay as they are."""
     with user_change(actor, Right.ENTER, patient, reason) as change:
@@ -90,12 +90,19 @@ def _identity(
     change: Change, trial: Trial, patient: Patient | None, code: str, site: str, arm: str
 ) -> dict[str, Any]:
     check_fields(Patient(code=code, arm=arm))
+    # Without the arms, a member neither sets one nor blanks one.
+    keeps_arm = change.actor is not None and not membership_of(change.actor, trial.pk).sees_arm
+    if keeps_arm and arm:
+        raise InputError("You may not see arms, so cannot enter one.")
     others = trial.patients.exclude(pk=patient.pk) if patient else trial.patients.all()
     if others.filter(code__iexact=code).exists():
         raise InputError(f"This trial already has a patient {code}.")
+    identity = {"code": code, "site": _site(change, trial, site)}
+    if keeps_arm:
+        return identity
     # "placebo" joins an existing "Placebo" instead of starting a third arm.
     known_arm = others.filter(arm__iexact=arm).values_list("arm", flat=True).first()
-    return {"code": code, "site": _site(change, trial, site), "arm": known_arm or arm}
+    return identity | {"arm": known_arm or arm}
 
 
 def _site(change: Change, trial: Trial, name: str) -> Site | None:

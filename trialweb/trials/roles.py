@@ -37,6 +37,17 @@ class Role(models.TextChoices):
     MONITOR = "monitor"
 
 
+DUTIES: dict[str, str] = {
+    Role.MANAGER: "Sets up the trial and its members, and does all else but read in a central review.",
+    Role.COORDINATOR: "Enters patients and scans, assigns readers, raises queries, trains and exports.",
+    Role.SITE: "Enters patients and scans, and answers queries. Sees one site, and no reads or results.",
+    Role.READER: "Measures scans. In a central review, signs each visit and sees only assigned patients: "
+    "no arm, outcome, prediction, other read or later scan.",
+    Role.ADJUDICATOR: "Chooses between two unnamed reads of an assigned patient. Always blinded.",
+    Role.STATISTICIAN: "Trains models, freezes data cuts and exports.",
+    Role.MONITOR: "Looks at the trial and its audit trail, and changes nothing.",
+}
+
 RIGHTS: dict[str, frozenset[Right]] = {
     Role.MANAGER: frozenset(Right),
     Role.COORDINATOR: frozenset(Right) - {Right.MANAGE, Right.READ, Right.ADJUDICATE},

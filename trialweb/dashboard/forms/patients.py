@@ -37,6 +37,7 @@ class PatientForm(forms.Form):
     treatment_start = DateField()
     new_therapy = DateField(label="New anticancer therapy")
     recurrence = DateField()
+    withdrawal = DateField(help_text="No scan is expected after it.")
     death = DateField(label="Date of death")
     last_alive = DateField(label="Last known alive")
     pfs_days = DaysField("Recorded PFS, in days", "End − start + 1. Each replaces the derived endpoint.")
@@ -60,11 +61,14 @@ class PatientForm(forms.Form):
         label="Size at pathology, in mm", required=False, min_value=0, max_digits=12, decimal_places=6
     )
 
-    def __init__(self, others: PatientQuerySet, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, others: PatientQuerySet, *args: Any, with_arm: bool, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         for name, column in (("site", "site__name"), ("arm", "arm")):
             in_use = others.order_by(column).values_list(column, flat=True).distinct()
             self.fields[name].widget = SuggestingInput(filter(None, in_use))
+        if not with_arm:
+            del self.fields["arm"]
+            self.initial.pop("arm", None)
 
 
 class PatientChangeForm(PatientForm):

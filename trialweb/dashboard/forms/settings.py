@@ -8,6 +8,8 @@ from analysis.patients.chronology import MAX_DAYS
 from analysis.response import CENSORING_RULES, CRITERIA, Protocol, criteria_label
 from analysis.response.settings import Setting
 from trialweb.dashboard.forms.fields import reason_field
+from trialweb.review.variables import CHOICES
+from trialweb.trials.blinding import REVIEW_SETTINGS
 from trialweb.trials.models import Trial
 from trialweb.trials.services import PROTOCOL_CHOICES
 
@@ -25,10 +27,42 @@ class TrialForm(forms.ModelForm):
         choices=CRITERIA_CHOICES,
         help_text="They give the PFS that models learn from, and are always shown.",
     )
+    central_review = forms.TypedChoiceField(
+        choices=[("False", "Off"), ("True", "On")],
+        coerce=lambda text: text == "True",
+        required=False,
+        help_text="Readers are assigned, blinded and sign each visit. Arms are hidden by default.",
+    )
+    readers_per_patient = forms.TypedChoiceField(
+        choices=Trial._meta.get_field("readers_per_patient").choices or (),
+        coerce=int,
+        required=False,
+        help_text="In a central review. With two, a third person settles their disagreements.",
+    )
+    adjudicated = forms.MultipleChoiceField(
+        label="Two readers must agree on",
+        choices=CHOICES,
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+        help_text="These three settings are fixed once a visit is signed.",
+    )
+    headings = {"central_review": "Central review"}
 
     class Meta:
         model = Trial
-        fields = ["name", "pfs_criteria", "scan_interval_days", "early_visit_days"]
+        fields = ["name", "pfs_criteria", "scan_interval_days", "early_visit_days", *REVIEW_SETTINGS]
+
+    def clean(self) -> dict[str, Any]:
+        """A choice that was not sent stays as it is, and so does what one reader has no use for."""
+        values = self.cleaned_data
+        for name in ("central_review", "readers_per_patient"):
+            if values.get(name, "") == "":
+                values[name] = getattr(self.instance, name)
+        if not values.get("adjudicated") and not (
+            values["central_review"] and values["readers_per_patient"] > 1
+        ):
+            values["adjudicated"] = self.instance.adjudicated
+        return values
 
 
 class SettingsForm(TrialForm):
@@ -48,7 +82,10 @@ class SettingsForm(TrialForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        groups = {TIME_TO_EVENT: ["censoring_rules", "scan_interval_days"]}
+        groups = {
+            "Central review": [*REVIEW_SETTINGS],
+            TIME_TO_EVENT: ["censoring_rules", "scan_interval_days"],
+        }
         for name, setting in PROTOCOL_CHOICES.items():
             self.fields[name] = _choice_field(setting, getattr(DEFAULTS, name))
             self.initial[name] = getattr(self.instance.protocol, name)
@@ -59,7 +96,7 @@ class SettingsForm(TrialForm):
         self.order_fields(["name", "criteria", "pfs_criteria", "early_visit_days", *grouped])
 
     def clean(self) -> dict[str, Any]:
-        values = self.cleaned_data
+        values = super().clean()
         chosen = {name: values.pop(name) for name in PROTOCOL_CHOICES if name in values}
         changed = {name: value for name, value in chosen.items() if value != getattr(DEFAULTS, name)}
         return values | {"protocol_choices": changed}

@@ -18,7 +18,9 @@ class SubgroupFilter:
     """
 
     def __init__(self, page: TrialPage) -> None:
-        self.traits = dict(sorted(traits(page.patients).items(), key=lambda each: each[0].casefold()))
+        self.traits = dict(
+            sorted(traits(page.trial, page.patients).items(), key=lambda each: each[0].casefold())
+        )
         self.asked: list[dict[str, Any]] = []
         self.conditions: tuple[Condition, ...] = ()
         self.problem = ""

@@ -30,6 +30,15 @@ class RoleForm(forms.Form):
         self.fields["site"] = forms.ModelChoiceField(
             trial.sites.all(), required=False, empty_label="All sites"
         )
+        by_default = (
+            "No, as in any central review" if trial.central_review else "Yes, outside a central review"
+        )
+        self.fields["arm_access"] = forms.NullBooleanField(
+            label="May see arms",
+            required=False,
+            widget=forms.Select(choices=[("", by_default), ("True", "Yes, always"), ("False", "No, never")]),
+            help_text="Needed for imports, cuts and models that use the arm. Never for a blinded member.",
+        )
 
 
 class MemberForm(RoleForm):

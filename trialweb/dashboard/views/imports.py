@@ -23,6 +23,7 @@ LISTED_EDITS = 100
 
 
 def _imports(page: TrialPage) -> ImportQuerySet:
+    services.require_importer(page.membership)
     return Import.objects.visible_to(page.user).filter(trial=page.trial).select_related("job", "created_by")
 
 

@@ -98,7 +98,7 @@ def train_weekly(page: TrialPage) -> HttpResponse:
 @trial_page("models", Right.TRAIN)
 def new_model(page: TrialPage) -> HttpResponse:
     require_whole_trial(page)
-    known = traits(page.patients)
+    known = traits(page.trial, page.patients)
     choices: dict[str, Any] = {}
     context: dict[str, Any] = {}
     try:

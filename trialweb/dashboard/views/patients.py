@@ -30,7 +30,9 @@ from trialweb.trials.roles import Right
 @trial_page("patients")
 def patient_list(page: TrialPage) -> HttpResponse:
     query = page.request.GET.get("q", "").replace("\0", "").strip()
-    matches = Q(code__icontains=query) | Q(site__name__icontains=query) | Q(arm__icontains=query)
+    matches = Q(code__icontains=query) | Q(site__name__icontains=query)
+    if page.membership.sees_arm:
+        matches |= Q(arm__icontains=query)
     shown = page.paginate(page.patients.filter(matches).values_list("pk", flat=True))
     lines = Live(page.trial, page.patients.filter(pk__in=list(shown))).digests(LINES)
     predictor = _leading_predictor(page)
@@ -49,7 +51,12 @@ def _leading_predictor(page: TrialPage) -> Predictor | None:
 @trial_page("patients", Right.ENTER)
 def add_patient(page: TrialPage) -> HttpResponse:
     return page.form(
-        forms.PatientForm(page.patients, page.posted, initial={"site": page.membership.site}),
+        forms.PatientForm(
+            page.patients,
+            page.posted,
+            with_arm=page.membership.sees_arm,
+            initial={"site": page.membership.site},
+        ),
         lambda values: services.add_patient(page.user, page.trial, **values).get_absolute_url(),
         title="Add a patient",
         button="Add patient",
@@ -67,7 +74,9 @@ def change_patient(page: TrialPage, patient_id: int) -> HttpResponse:
         return patient.get_absolute_url()
 
     initial = model_to_dict(patient.courses.get(CURRENT)) | model_to_dict(patient) | {"site": patient.site}
-    form = forms.PatientChangeForm(page.patients, page.posted, initial=initial)
+    form = forms.PatientChangeForm(
+        page.patients, page.posted, with_arm=page.membership.sees_arm, initial=initial
+    )
     return page.form(form, submit, title=f"Edit {patient}", button="Save", back=patient.get_absolute_url())
 
 

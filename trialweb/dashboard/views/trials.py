@@ -14,7 +14,7 @@ from trialweb.dashboard.forms.trials import MemberForm, RoleForm
 from trialweb.dashboard.page import TrialPage, signed_in_user, submit_form, trial_page
 from trialweb.trials import services
 from trialweb.trials.models import Patient
-from trialweb.trials.roles import Right
+from trialweb.trials.roles import DUTIES, Right, Role
 
 
 def trial_list(request: HttpRequest) -> HttpResponse:
@@ -71,6 +71,7 @@ def members(page: TrialPage) -> HttpResponse:
         "trials/members.html",
         form=form,
         members=page.trial.memberships.select_related("user", "site").order_by("user__username"),
+        roles=[(role.label, DUTIES[role]) for role in Role],
         invitations=services.open_invitations(page.trial),
     )
 
@@ -83,8 +84,15 @@ def change_member(page: TrialPage, member_id: int) -> HttpResponse:
         services.change_member(page.user, member, **values)
         return page.trial.get_absolute_url() if member.user == page.user else page.url("members")
 
-    form = RoleForm(page.trial, page.posted, initial={"role": member.role, "site": member.site})
-    return page.form(form, submit, title=f"Role of {member}", button="Save", back=page.url("members"))
+    initial = {"role": member.role, "site": member.site, "arm_access": member.arm_access}
+    return page.form(
+        RoleForm(page.trial, page.posted, initial=initial),
+        submit,
+        title=f"Role of {member}",
+        introduction="A new role ends their assignments." if member.is_blinded else "",
+        button="Save",
+        back=page.url("members"),
+    )
 
 
 @require_POST

@@ -610,6 +610,42 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Reopening",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("superseded_at", models.DateTimeField(editable=False, null=True)),
+                ("is_amendment", models.BooleanField(default=False)),
+                ("reason", models.TextField()),
+                (
+                    "created_by",
+                    models.ForeignKey(
+                        editable=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "signature",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="reopenings",
+                        to="reads.signature",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
             name="StoredDigest",
             fields=[
                 (
@@ -773,6 +809,14 @@ class Migration(migrations.Migration):
                 models.F("timepoint"),
                 condition=models.Q(("superseded_at", None)),
                 name="one_current_signature",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="reopening",
+            constraint=models.UniqueConstraint(
+                models.F("signature"),
+                condition=models.Q(("superseded_at", None), ("is_amendment", True)),
+                name="one_open_amendment",
             ),
         ),
         migrations.AddConstraint(
