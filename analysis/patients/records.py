@@ -6,6 +6,7 @@ from decimal import Decimal
 from enum import StrEnum
 
 from analysis.response import Lesion, Status
+from analysis.response.records import Override
 
 # A true date, or a study day: treatment starts on day 1, and the day before is -1.
 When = datetime.date | int
@@ -16,6 +17,7 @@ MILESTONES = {
     "treatment_start": "Treatment start",
     "new_therapy": "New anticancer therapy",
     "recurrence": "Recurrence",
+    "withdrawal": "Withdrawal",
     "death": "Death",
     "last_alive": "Last known alive",
 }
@@ -84,6 +86,9 @@ class ReadRecord:
     """By (visit, criteria)."""
     in_progress: bool = False
     """A missing finding is one still to be made. In an imported read that lesion was not evaluated."""
+    overrides: tuple[Override, ...] = ()
+    signed: frozenset[str] = frozenset()
+    """Visits that no endpoint waits for, even if a lesion has since been added at baseline."""
 
 
 @dataclass(slots=True)

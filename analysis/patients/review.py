@@ -22,7 +22,7 @@ from analysis.response import Assessment, Endpoint, Fragility, Protocol, Subject
 from analysis.response.assessment import Standing, conclude, counted_window, standing_as_of
 from analysis.response.best import Window
 from analysis.response.fragility import fragile_calls
-from analysis.response.judging import Judged
+from analysis.response.judging import Judged, judge
 
 _FROM_CALLS = {
     "pfs": "pfs",
@@ -127,7 +127,12 @@ class Review:
         """By visit, for those whose call 1 mm on one lesion would change."""
         if criteria not in self._fragility:
             subject = self._sources.of(criteria).subject
-            self._fragility[criteria] = fragile_calls(subject, self.judged(criteria))
+            judged = self.judged(criteria)
+            if subject.overrides:
+                # No millimetre moves an override, so it is the computed calls that are tried.
+                subject = replace(subject, overrides=())
+                judged = judge(subject, judged.criteria, self.protocol)
+            self._fragility[criteria] = fragile_calls(subject, judged)
         return self._fragility[criteria]
 
     @cached_property
@@ -177,7 +182,8 @@ class Review:
     @cached_property
     def _waiting(self) -> Visit | None:
         """The first visit that is still to be read."""
-        visit = next((each for each in self._subjects.on_study if self.unread_lesions(each.name)), None)
+        unsigned = (each for each in self._subjects.on_study if each.name not in self.read.signed)
+        visit = next((each for each in unsigned if self.unread_lesions(each.name)), None)
         return Visit(visit.name, self.calendar.day(visit), ()) if visit else None
 
     def _on_treatment(self, criteria: str) -> list[VisitCall]:

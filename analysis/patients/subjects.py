@@ -109,6 +109,7 @@ class Subjects:
             tuple(visits[has_baseline:]),
             0 if self.calendar.has_start else None,
             dated=self.calendar.is_dated,
+            overrides=self.read.overrides,
         )
         return self._with_milestones(subject) if subject.dated else subject
 

@@ -9,7 +9,7 @@ from analysis.response.course import Course, Timepoint
 from analysis.response.definition import Criteria
 from analysis.response.progression import carried_forward
 from analysis.response.protocol import Protocol
-from analysis.response.records import Recorded, Subject
+from analysis.response.records import Override, Recorded, Subject
 from analysis.response.results import Category, VisitCall
 from analysis.response.wording import EXACT, sentences
 
@@ -35,14 +35,42 @@ def judge(subject: Subject, rules: Criteria, protocol: Protocol) -> Judged:
     if not subject.dated:
         protocol = replace(protocol, confirm_days=sys.maxsize, confirm_pd_days=sys.maxsize)
     with localcontext(EXACT):
-        return judge_course(rules.read(subject), rules, protocol)
+        return judge_course(rules.read(subject), rules, protocol, subject.overrides)
 
 
-def judge_course(course: Course, rules: Criteria, protocol: Protocol) -> Judged:
+def judge_course(
+    course: Course, rules: Criteria, protocol: Protocol, overrides: tuple[Override, ...] = ()
+) -> Judged:
     own = [
         _with_recorded(call, timepoint, timepoint.recorded, rules) if timepoint.recorded else call
         for call, timepoint in zip(rules.judge(course, protocol), course.follow_ups, strict=True)
     ]
+    judged = _concluded(own, course, rules, protocol)
+    standing = {each.visit: each for each in overrides if each.criteria == rules.name}
+    made: dict[str, VisitCall] = {}
+    # In order, since an override of progression changes what is computed for the visits after it.
+    for index, timepoint in enumerate(course.follow_ups if standing else ()):
+        override, computed = standing.get(timepoint.name), judged.shown[index]
+        if override and override.response != computed.response:
+            own[index] = made[timepoint.name] = _overridden(computed, timepoint, override, rules)
+            judged = _concluded(own, course, rules, protocol)
+    return judged._replace(shown=[made.get(call.visit, call) for call in judged.shown]) if made else judged
+
+
+def _overridden(call: VisitCall, timepoint: Timepoint, override: Override, rules: Criteria) -> VisitCall:
+    return replace(
+        call,
+        day=timepoint.day,
+        response=override.response,
+        category=rules.responses[override.response],
+        why=sentences(override.why, f"The findings give {call.response}.", call.why),
+        restarts_run=False,
+        overruled=call,
+        carried_from=None,
+    )
+
+
+def _concluded(own: list[VisitCall], course: Course, rules: Criteria, protocol: Protocol) -> Judged:
     calls = carried_forward(own, rules.final)
     return Judged(
         rules, protocol, course, calls, rules.present(calls if protocol.pd_persists else own, protocol)

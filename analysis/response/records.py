@@ -66,6 +66,15 @@ class Recorded(NamedTuple):
     category: Category
 
 
+class Override(NamedTuple):
+    """A call that stands in place of the one that the findings give."""
+
+    visit: str
+    criteria: str
+    response: str
+    why: str
+
+
 @dataclass(frozen=True, slots=True)
 class Visit:
     name: str
@@ -101,6 +110,7 @@ class Subject:
     recurrence: int | None = None
     dated: bool = True
     """False where the visits' days give only their order."""
+    overrides: tuple[Override, ...] = ()
 
     def visits(self) -> tuple[Visit, ...]:
         return self.follow_ups if self.baseline is None else (self.baseline, *self.follow_ups)

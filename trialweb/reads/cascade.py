@@ -9,6 +9,7 @@ from trialweb.jobs.models import Job, Queue
 from trialweb.jobs.services import JobKind
 from trialweb.provenance import fingerprint
 from trialweb.reads import services
+from trialweb.reads.locks import is_locked
 from trialweb.reads.mask_editing import put_organ
 from trialweb.reads.models import CascadeResult, Mask, Organ, Proposal, Read
 from trialweb.reads.proposals import make_proposal
@@ -87,7 +88,7 @@ def add_result(result: CascadeResult, read: Read | None, tumours: list[Proposal]
             return "Not needed: the study has been withdrawn."
         stored = scan.cascade_results.filter(networks=result.networks).first()
         result = stored or change.add("liver cascade run", result)
-        if read:
+        if read and not is_locked(read.pk, scan.study.timepoint):
             _offer_liver(change, result, read)
             _offer_tumours(change, result, read, tumours)
     count = len(result.tumour_files)

@@ -1,9 +1,12 @@
 """Stored features. Only those whose inputs are all current are found."""
 
+from django.db.models import Q
+
 from analysis.errors import InputError
 from analysis.features import FEATURE_SETS, liver, needs_aorta, set_title
 from analysis.features.liver import LIVER
 from trialweb.reads.cases import Case
+from trialweb.reads.locks import counting
 from trialweb.reads.models import FeatureInputs, FeatureSet, Measurement, Organ, OrganRegion, ParameterFile
 from trialweb.scans.models import Scan
 from trialweb.trials.models import CURRENT, Trial
@@ -33,17 +36,22 @@ class StoredFeatures:
         withdrawn = ParameterFile.objects.exclude(CURRENT).filter(trial__in={case.trial.pk for case in cases})
         self._is_withdrawn = set_name not in BUILT_IN and any(file.set_name == set_name for file in withdrawn)
         reads = [case.read.pk for case in cases if case.read and case.read.reader_id]
-        regions = OrganRegion.objects.filter(CURRENT, read__in=reads)
+        as_signed = any(case.as_signed for case in cases)
+        kept = counting("read", "scan__study__timepoint") if as_signed else CURRENT
+        regions = OrganRegion.objects.filter(kept, read__in=reads)
+        # What an open amendment has replaced still counts.
+        amended = [case for case in cases if as_signed and case.amendments]
+        held = Q(mask__in=[mask.pk for case in amended for mask in case.masks.values()])
         self._regions = {
             (read, scan, organ): pk
             for pk, read, scan, organ in regions.values_list("pk", "read", "scan", "organ")
         }
-        rows = FeatureSet.objects.filter(parameter_file__superseded_at=None, region__superseded_at=None)
+        in_use = Q(region__superseded_at=None) | Q(region__in=regions if amended else [])
+        rows = FeatureSet.objects.filter(in_use, parameter_file__superseded_at=None)
         rows = rows.defer("versions") if values else rows.defer("versions", "values")
         of_lesions = rows.filter(
+            Q(mask__superseded_at=None, mask__measurement__superseded_at=None) | held,
             name=self._lesion_set,
-            mask__superseded_at=None,
-            mask__measurement__superseded_at=None,
             mask__measurement__lesion__read__in=reads,
         )
         self._rows = {row.inputs: row for row in of_lesions}

@@ -9,7 +9,8 @@ from analysis.response import Role
 from trialweb.accounts.models import User
 from trialweb.reads import services
 from trialweb.reads.extraction import follow_region
-from trialweb.reads.masks import ORIGIN, make_mask, put_mask, request_mask
+from trialweb.reads.locks import check_unlocked, current_signature
+from trialweb.reads.masks import ORIGIN, carry_mask, make_mask, put_mask, request_mask
 from trialweb.reads.models import Lesion, Mask, Measurement, Organ, OrganRegion, Read
 from trialweb.scans.models import ImportedMask, Scan
 from trialweb.scans.voxels import load_region, store_region, values_within
@@ -41,6 +42,10 @@ def correct_mask(actor: User, mask: Mask, slices: Runs) -> Mask:
 def accept_mask(actor: User, mask: Mask) -> None:
     with user_change(actor, Right.READ, mask.measurement.timepoint.patient) as change:
         _check_current(actor, mask)
+        if current_signature(mask.measurement.lesion.read_id, mask.measurement.timepoint):
+            # Accepting is in place, and the signed row must outlast the amendment.
+            carry_mask(change, Mask.objects.get(pk=mask.pk), mask.measurement)
+            mask = mask.measurement.masks.get(CURRENT)
         if Mask.objects.filter(pk=mask.pk, accepted_by=None).update(accepted_by=actor):
             change.log("mask accepted", mask, after={"file": mask.file, "method": mask.method})
 
@@ -86,6 +91,7 @@ def paint_organ(
         if region:
             return _put_organ(change, actor, scan, organ, region, Mask.CORRECTED)
         if old:
+            check_unlocked(old.read_id, scan.study.timepoint)
             change.withdraw("region withdrawn", old)
         return None
 
@@ -121,6 +127,7 @@ def withdraw_region(actor: User, region: OrganRegion, *, reason: str) -> None:
 def _check_own_region(actor: User, region: OrganRegion) -> None:
     if region.read.reader_id != actor.pk:
         raise InputError(f"The {region.organ} region belongs to another reader's read.")
+    check_unlocked(region.read_id, region.scan.study.timepoint)
 
 
 def attach_to_organ(actor: User, source: ImportedMask, organ: Organ) -> OrganRegion:
@@ -166,6 +173,7 @@ def axes_of(diameters: dict[str, Any]) -> dict[str, Any]:
 
 def _check_current(actor: User, mask: Mask) -> None:
     services.check_own(actor, mask.measurement.lesion)
+    check_unlocked(mask.measurement.lesion.read_id, mask.measurement.timepoint)
     if not Mask.objects.filter(CURRENT, pk=mask.pk, measurement__superseded_at=None).exists():
         raise InputError(services.changed_elsewhere(f"The mask of {mask.measurement.lesion}"))
 
@@ -182,6 +190,7 @@ def _put_organ(
 def put_organ(
     change: Change, read: Read, scan: Scan, organ: Organ, region: Region, method: str, weights: str = ""
 ) -> OrganRegion:
+    check_unlocked(read.pk, scan.study.timepoint)
     old = read.regions.filter(CURRENT, scan=scan, organ=organ).first()
     values = values_within(scan, region)
     new = OrganRegion(

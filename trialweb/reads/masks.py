@@ -9,6 +9,7 @@ from trialweb.jobs.models import Queue
 from trialweb.jobs.services import JobKind
 from trialweb.provenance import library_versions
 from trialweb.reads.extraction import follow_mask
+from trialweb.reads.locks import check_unlocked, is_locked
 from trialweb.reads.models import Mask, Measurement
 from trialweb.scans.models import Scan
 from trialweb.scans.voxels import store_region
@@ -74,6 +75,8 @@ def make_mask(measurement: Measurement, region: Region, method: str, **origin: A
 
 def put_mask(change: Change, mask: Mask) -> Mask:
     measurement = mask.measurement
+    if change.actor:
+        check_unlocked(measurement.lesion.read_id, measurement.timepoint)
     change.replace("mask made", measurement.masks.filter(CURRENT).first(), mask)
     follow_mask(mask)
     return mask
@@ -89,6 +92,9 @@ def why_not_needed(measurement: Measurement, guide: int | None) -> str:
     if not Measurement.objects.filter(CURRENT, pk=measurement.pk).exists():
         return "Not needed: the line has been replaced."
     current = measurement.masks.filter(CURRENT).values_list("pk", "accepted_by").first()
+    # A signed line still gets its first mask, which is derived from it.
+    if current and is_locked(measurement.lesion.read_id, measurement.timepoint):
+        return "Not needed: the visit has been signed."
     return "" if current == (guide and (guide, None)) else "Not needed: the reader has given it a mask."
 
 

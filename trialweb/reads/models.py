@@ -472,6 +472,38 @@ class Signature(Versioned):
     def __str__(self) -> str:
         return f"signature {self.version} of {self.timepoint}"
 
+    @property
+    def is_intact(self) -> bool:
+        return fingerprint(self.content) == self.content_hash
+
+    @property
+    def calls(self) -> dict[str, dict[str, str]]:
+        """By criteria: `computed`, `why`, `signed`, and the `reason` for any difference."""
+        calls: dict[str, dict[str, str]] = self.content.get("calls", {})
+        return calls
+
+
+class Reopening(Versioned):
+    """A reader's amendment of a signed visit, or a flag that it needs signing again.
+
+    It is superseded by the next signature, or when the amendment is abandoned.
+    """
+
+    signature = models.ForeignKey(Signature, models.PROTECT, related_name="reopenings")
+    is_amendment = models.BooleanField(default=False)
+    reason = models.TextField()
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(
+                "signature", condition=CURRENT & Q(is_amendment=True), name="one_open_amendment"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{'amendment' if self.is_amendment else 'flag'} of {self.signature}"
+
 
 class StoredDigest(models.Model):
     """A cache: any row may be deleted at any time. See digests.py."""

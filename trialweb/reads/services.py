@@ -16,6 +16,7 @@ from analysis.response.checks import MAX_LESIONS
 from trialweb.accounts.models import User
 from trialweb.reads.cases import load_case, load_cases
 from trialweb.reads.extraction import request_background
+from trialweb.reads.locks import check_unlocked
 from trialweb.reads.masks import carry_mask, request_mask, segmenter_of
 from trialweb.reads.models import Lesion, Mask, Measurement, Read, RecordedCall
 from trialweb.scans.models import Scan
@@ -142,6 +143,7 @@ def changed_elsewhere(what: str) -> str:
 def clear_finding(actor: User, measurement: Measurement, *, reason: str) -> None:
     with user_change(actor, Right.READ, measurement.timepoint.patient, reason) as change:
         check_own(actor, measurement.lesion)
+        check_unlocked(measurement.lesion.read_id, measurement.timepoint)
         change.withdraw("finding cleared", measurement)
         request_background(measurement)
 
@@ -154,6 +156,7 @@ def withdraw_lesion(actor: User, lesion: Lesion, *, reason: str) -> None:
 
 def withdraw_with_findings(change: Change, lesion: Lesion) -> None:
     for measurement in lesion.measurements.filter(CURRENT):
+        check_unlocked(lesion.read_id, measurement.timepoint)
         change.withdraw("finding cleared", measurement)
         request_background(measurement)
     change.withdraw("lesion withdrawn", lesion)
@@ -168,6 +171,7 @@ def record_own_call(
         if response not in find_criteria(criteria).responses:
             raise InputError(f"{response} is not a call of {criteria}.")
         read = own_read(change, actor, timepoint.patient)
+        check_unlocked(read.pk, timepoint)
         old = read.recorded_calls.filter(CURRENT, timepoint=timepoint, criteria=criteria).first()
         call = RecordedCall(
             read=read, timepoint=timepoint, criteria=criteria, response=response, reason=reason
@@ -187,7 +191,9 @@ def keeping_reads_possible(patient: Patient) -> Iterator[None]:
     """Undoes a change of dates that contradicts the scan dates of single lesions, which imports bring."""
     with transaction.atomic():
         yield
-        for case in load_cases(patient.trial, Patient.objects.filter(pk=patient.pk), Read.objects.all()):
+        for case in load_cases(
+            patient.trial, Patient.objects.filter(pk=patient.pk), Read.objects.all(), drafts=True
+        ):
             for criteria in CRITERIA:
                 case.review.assessment(criteria)
 
@@ -251,6 +257,7 @@ def _record(
     *,
     segmenter: str,
 ) -> Measurement:
+    check_unlocked(lesion.read_id, timepoint)
     _check_status(lesion, timepoint, seen.status)
     measurement = Measurement(lesion=lesion, timepoint=timepoint, status=seen.status)
     if seen.status == Status.MEASURED and seen.scan:

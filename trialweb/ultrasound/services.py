@@ -15,9 +15,10 @@ from analysis.ultrasound.outlines import check_polygons
 from trialweb.accounts.models import User
 from trialweb.jobs.models import Job, JobQuerySet, Queue
 from trialweb.jobs.services import JobKind, cancel
+from trialweb.reads.locks import check_unlocked, flag_visit
 from trialweb.reads.services import changed_elsewhere, own_read
 from trialweb.storage import content_hash, hash_of, store
-from trialweb.trials.changes import check_fields, user_change, worker_change
+from trialweb.trials.changes import Change, check_fields, user_change, worker_change
 from trialweb.trials.models import CURRENT, Timepoint, Trial
 from trialweb.trials.roles import Right
 from trialweb.ultrasound.models import Echoes, Outline, Phantom, Recording, Spectra
@@ -123,6 +124,8 @@ def withdraw_recording(actor: User, recording: Recording, *, reason: str) -> Non
     """Its outlines and their results stay on record, and no longer count."""
     with user_change(actor, Right.ENTER, recording.timepoint.patient, reason) as change:
         change.withdraw("recording withdrawn", recording)
+        for outline in recording.outlines.filter(CURRENT):
+            flag_visit(change, outline.read, recording.timepoint, "An outlined recording was withdrawn.")
 
 
 def save_outline(
@@ -136,6 +139,7 @@ def save_outline(
             raise InputError("This recording has been withdrawn.")
         polygons = check_polygons(polygons, recording.shape, acquisition_of(recording))
         read = own_read(change, actor, patient)
+        check_unlocked(read.pk, recording.timepoint)
         old = recording.outlines.filter(CURRENT, read=read).first()
         if (old.pk if old else None) != replaces:
             raise InputError(changed_elsewhere("The outline"))
@@ -152,8 +156,16 @@ def withdraw_outline(actor: User, outline: Outline, *, reason: str) -> None:
     with user_change(actor, Right.READ, outline.read.patient, reason) as change:
         if outline.read.reader_id != actor.pk:
             raise InputError("This outline belongs to another reader's read.")
+        check_unlocked(outline.read_id, outline.recording.timepoint)
         change.withdraw("outline withdrawn", outline)
         cancel(jobs_of(outline))
+
+
+def restore_outline(change: Change, outline: Outline) -> None:
+    """An unsaved copy of a signed one."""
+    phantom = phantom_of(outline.recording)
+    if phantom and outline.recording.superseded_at is None:
+        _request_maps(MAPS, change.replace("outline restored", None, outline), phantom)
 
 
 def recordings_against(phantom: Phantom) -> QuerySet[Recording]:

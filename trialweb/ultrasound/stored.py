@@ -12,6 +12,7 @@ from analysis.ultrasound.maps import Maps
 from analysis.ultrasound.outlines import fill
 from analysis.ultrasound.windows import windows_for
 from trialweb.reads.cases import Case
+from trialweb.reads.locks import counting
 from trialweb.trials.models import CURRENT
 from trialweb.ultrasound.models import Echoes, Outline, Phantom, Recording, Spectra
 
@@ -94,15 +95,25 @@ def current_spectra(cases: Iterable[Case]) -> dict[Place, Spectra]:
     One may have a `problem` in place of values. Each comes with its outline, recording and phantom.
     """
     cases = list(cases)
-    reads = counting_reads([case.patient.pk for case in cases])
     # A data cut's cases lack the timepoints after its cut-off.
     known = {each.pk for case in cases for each in case.timepoints if each.pk not in case.partial_timepoints}
-    rows = standing_spectra().filter(outline__read__in=reads.values())
+    rows = _counting_spectra(cases)
     rows = rows.select_related("outline__recording", "outline__read__reader", "phantom").defer(
         "outline__polygons"
     )
     places = (((row.outline.recording.timepoint_id, row.outline.recording.scanner), row) for row in rows)
     return {place: row for place, row in places if place[0] in known}
+
+
+def _counting_spectra(cases: list[Case]) -> QuerySet[Spectra]:
+    """In a central review no other read stands in for a case's own."""
+    if not any(case.trial.central_review for case in cases):
+        reads = counting_reads([case.patient.pk for case in cases])
+        return standing_spectra().filter(outline__read__in=reads.values())
+    kept = counting("read", "recording__timepoint") if cases[0].as_signed else CURRENT
+    outlines = Outline.objects.filter(kept, read__in=[case.read for case in cases if case.read])
+    standing = outlines.filter(recording__superseded_at=None)
+    return Spectra.objects.filter(outline__in=standing, phantom__superseded_at=None)
 
 
 def why_incomparable(baseline: Spectra, later: Spectra) -> str:
