@@ -46,6 +46,7 @@ _DATE_LABELS = {
     "last_alive": ("Date Last Known Alive", "Date Last Known Alive Imput. Flag"),
     "new_therapy": ("Date of New Anticancer Therapy", "Date of New Therapy Imput. Flag"),
     "recurrence": ("Date of Recurrence", "Date of Recurrence Imput. Flag"),
+    "withdrawal": ("Date of Withdrawal", "Date of Withdrawal Imput. Flag"),
 }
 _PARAMETER = (
     _STUDY,

@@ -23,7 +23,6 @@ class ImagingProtocol:
     thickness_mm: float = 5
     failing_thickness_mm: float = 10
     baseline_days: int = 28
-    window_days: int = 7
 
     def __post_init__(self) -> None:
         if not 0 < self.thickness_mm <= self.failing_thickness_mm:
@@ -84,13 +83,11 @@ def check_baseline_date(day: int, protocol: ImagingProtocol) -> Iterator[Finding
         yield Finding("date", f"{text} Check both dates.")
 
 
-def check_follow_up_date(day: int, interval_days: int, protocol: ImagingProtocol) -> Iterator[Finding]:
-    """Scans are due at whole intervals from the start of treatment, however late the last one was."""
-    due = max(round(day / interval_days), 1) * interval_days
-    if abs(day - due) > protocol.window_days:
+def check_follow_up_date(day: int, *, due: int, window_days: int) -> Iterator[Finding]:
+    if abs(day - due) > window_days:
         text = (
             f"The scan is {_days(day - due)} {'after' if day > due else 'before'} the one due {due} days "
-            f"into treatment; the window is ±{protocol.window_days} days. Check its date."
+            f"into treatment; the window is ±{window_days} days. Check its date."
         )
         yield Finding("date", text)
 

@@ -47,6 +47,7 @@ def _check_milestones(patient: PatientRecord) -> None:
         _check_plausible(f"the date of {MILESTONES[name].lower()}", when, fields=(name,))
     starts, outcomes = ("randomisation", "treatment_start"), ("new_therapy", "recurrence", "last_alive")
     pairs = [(start, end) for start in starts for end in (*outcomes, "death")]
+    pairs += [("randomisation", "withdrawal"), ("treatment_start", "withdrawal"), ("withdrawal", "death")]
     for first, second in [*pairs, *((outcome, "death") for outcome in outcomes)]:
         if first in dates and second in dates and dates[first] > dates[second]:
             later = f"{MILESTONES[second].lower()} ({dates[second]})"

@@ -47,6 +47,7 @@ def conclude(subject: Subject, judged: Judged) -> Assessment:
     follow_up = FollowUp(
         calls=[call for call in judged.calls if call.day >= start],
         start=start,
+        treatment_start=subject.start,
         new_therapy=subject.new_therapy,
         has_baseline=course.baseline is not None or any(visit.recorded for visit in subject.follow_ups),
         criteria=rules,

@@ -36,6 +36,7 @@ class FollowUp:
 
     calls: Sequence[VisitCall]
     start: int
+    treatment_start: int | None
     new_therapy: int | None
     has_baseline: bool
     criteria: Criteria
@@ -78,7 +79,9 @@ class FollowUp:
     def _unless_after_gap(self, event: _Event) -> End:
         earlier = calls_until(event.earlier, event.day)
         last = _last_adequate(earlier)
-        gap, limit = event.day - (last.day if last else self.start), self.protocol.max_gap_days
+        seen = last.day if last else self.start
+        into_treatment = seen - (self.start if self.treatment_start is None else self.treatment_start)
+        gap, limit = event.day - seen, self.protocol.gap_limit(into_treatment)
         if limit is not None and gap > limit:
             why = f"{event.what} came {days(gap)} later, past the limit of {days(limit)} for missed visits"
             return self._censor(earlier, why, CensoredBy.MISSED_VISITS)

@@ -39,6 +39,10 @@ class Protocol:
             if wanted := _unmet_need(name, kind, value):
                 raise InputError(f"The setting {name} must be {wanted}, not {value!r}.")
 
+    def gap_limit(self, day: int) -> int | None:
+        """The longest gap before an event, after a visit this many days into treatment."""
+        return self.max_gap_days
+
     def start_of(self, subject: Subject) -> int | None:
         """The day from which durations count."""
         return subject.randomisation if self.origin == "randomisation" else subject.start

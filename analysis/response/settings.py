@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from analysis.errors import InputError
 from analysis.response.protocol import DEFAULT_PROTOCOL, Protocol
 from analysis.response.registry import CRITERIA
-
-MISSED_VISIT_GRACE_DAYS = 14
+from analysis.response.timetable import Timetable, WideningProtocol
 
 
 @dataclass(frozen=True)
@@ -15,12 +14,13 @@ class CensoringRules:
     new_therapy: bool
     missed_visits: bool
 
-    def applied_to(self, protocol: Protocol, scan_interval_days: int | None) -> Protocol:
+    def applied_to(self, protocol: Protocol, timetable: Timetable | None) -> Protocol:
         """The gap is two missed visits of the schedule, and is off where there is none."""
-        gap = 2 * scan_interval_days + MISSED_VISIT_GRACE_DAYS if scan_interval_days else None
-        return replace(
-            protocol, censor_new_therapy=self.new_therapy, max_gap_days=gap if self.missed_visits else None
-        )
+        gap = timetable.longest_gap(0) if timetable and self.missed_visits else None
+        protocol = replace(protocol, censor_new_therapy=self.new_therapy, max_gap_days=gap)
+        if gap and timetable and timetable.changes:
+            return WideningProtocol(**vars(protocol) | {"timetable": timetable})
+        return protocol
 
 
 CENSORING_RULES = {

@@ -52,6 +52,7 @@ _PATTERNS: dict[str, tuple[str, ...]] = {
         ),
         "(disease)?progression|pd",
     ),
+    "withdrawal": (f"{_dated('(consent|study)?withdraw(al|n)(ofconsent)?')}|wdrawdt", "withdrawal"),
     "death": (f"{_dated('death|died|dth|deceased')}|dod", "death|died"),
     "last_alive": (f"{_dated(_ALIVE)}|lstalvdt", _ALIVE),
     **{name: (f"{words}{_TIME}",) for name, words in _DURATIONS.items()},

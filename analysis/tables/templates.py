@@ -35,6 +35,7 @@ TEMPLATES = {
             "treatment_start": "The first day of treatment",
             "new_therapy_date": "The first day of any later anticancer therapy",
             "recurrence_date": "Of a local or distant recurrence",
+            "withdrawal_date": "When the patient left the trial, and so its scans",
             "death_date": "As year-month-day",
             "last_alive_date": "The last day known alive",
             "pcr": "Pathological complete response: yes or no",
@@ -42,7 +43,7 @@ TEMPLATES = {
             "residual_mm": "The tumour's size at pathology",
             "age": "An example of a covariate",
         },
-        "EXAMPLE-1,Site 1,A,2024-01-10,2024-01-15,,,,2024-09-02,no,48,12,61",
+        "EXAMPLE-1,Site 1,A,2024-01-10,2024-01-15,,,,,2024-09-02,no,48,12,61",
         "EXAMPLE-2,Site 2,B,2024-02-01,2024-02-05,2024-05-06,,2024-08-19,,,,,54",
     ),
     "measurements": _template(

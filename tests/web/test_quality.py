@@ -32,7 +32,7 @@ def test_a_changed_protocol_is_audited_and_shows_at_once(cast, client):
     scan = cast.scan(cast.timepoint(cast.patient(), -7))
     assert quality.quality_of(scan).verdict == "pass"
     client.force_login(cast.manager)
-    values = {"thickness_mm": 1, "failing_thickness_mm": 2, "baseline_days": 5, "window_days": 7}
+    values = {"thickness_mm": 1, "failing_thickness_mm": 2, "baseline_days": 5}
     client.post(reverse("imaging-protocol", args=[cast.trial.pk]), values | {"reason": "Amendment 2"})
     found = quality.quality_of(scan)
     assert (found.verdict, len(found.findings)) == ("fail", 2)

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from analysis.errors import InputError
 from analysis.patients.records import PatientRecord
 from analysis.response import CENSORING_RULES, CRITERIA, Protocol, parse_criteria, parse_setting
+from analysis.response.timetable import Timetable
 from analysis.tables.importing import interpret
 from analysis.tables.mapping import Problem, SheetMapping, row_ranges, rows_at_fault
 from analysis.tables.plain import DEFAULT_CRITERIA
@@ -96,7 +97,7 @@ def _protocol(options: Namespace, *, is_sdtm: bool) -> Protocol:
     if options.scan_interval < 0:
         raise InputError("--scan-interval must be 0 or more days.")
     protocol = CENSORING_RULES[options.censoring].applied_to(
-        Protocol(pd_persists=not is_sdtm), options.scan_interval
+        Protocol(pd_persists=not is_sdtm), Timetable(options.scan_interval) if options.scan_interval else None
     )
     for setting in options.set:
         name, equals, value = setting.partition("=")

@@ -116,11 +116,6 @@ class ImagingSettings(Versioned):
     baseline_days = models.PositiveSmallIntegerField(
         "earliest baseline, in days before treatment starts", validators=[MaxValueValidator(365)]
     )
-    window_days = models.PositiveSmallIntegerField(
-        "follow-up window, in days either side",
-        validators=[MaxValueValidator(365)],
-        help_text="Used where Settings gives the days between scheduled scans.",
-    )
 
     class Meta:
         constraints = [models.UniqueConstraint("trial", condition=CURRENT, name="one_imaging_protocol")]

@@ -48,13 +48,14 @@ class PatientQuality:
             yield from rules.check_against_baseline(_technique(scan), self._baseline)
 
     def _date_findings(self, timepoint: Timepoint) -> Iterator[Finding]:
-        day, interval = self._calendar.day_of(timepoint.when), self.patient.trial.scan_interval_days
+        day, timetable = self._calendar.day_of(timepoint.when), self.patient.trial.timetable
         if day is None or not self._calendar.has_start or timepoint.imputed:
             return
         if timepoint.is_baseline:
             yield from rules.check_baseline_date(day, self.protocol)
-        elif timepoint.is_follow_up and interval:
-            yield from rules.check_follow_up_date(day, interval, self.protocol)
+        elif timepoint.is_follow_up and timetable:
+            due = timetable.nearest_due(day)
+            yield from rules.check_follow_up_date(day, due=due, window_days=timetable.window_days)
 
     @cached_property
     def _calendar(self) -> Calendar:

@@ -18,6 +18,7 @@ ADSL_DATES = {
     "last_alive": "LSTALVDT",
     "new_therapy": DEFAULT_NEW_THERAPY,
     "recurrence": "RECURDT",
+    "withdrawal": "WDRAWDT",
 }
 # The days, and 1 if censored. The names are trialweb's own, so no sponsor's derived PFS is taken for them.
 RECORDED_DURATIONS = {key: (f"REC{key.upper()}", f"REC{key.upper()}CN") for key in DURATIONS}

@@ -5,6 +5,7 @@ import pytest
 from analysis.errors import InputError
 from analysis.imaging import quality
 from analysis.imaging.quality import ImagingProtocol, Technique, verdict_of
+from analysis.response.timetable import Timetable
 
 PROTOCOL = ImagingProtocol()
 VENOUS = Technique("CT", 2.5, 2.5, "B30f", "portal-venous", True)
@@ -34,9 +35,12 @@ def test_the_baseline_is_due_in_the_28_days_before_the_start():
 
 
 def test_follow_ups_are_due_at_whole_intervals():
-    inside = [day for day in range(1, 140) if not list(quality.check_follow_up_date(day, 56, PROTOCOL))]
+    def findings(day):
+        return list(quality.check_follow_up_date(day, due=Timetable(56).nearest_due(day), window_days=7))
+
+    inside = [day for day in range(1, 140) if not findings(day)]
     assert inside == [*range(49, 64), *range(105, 120)]
-    (late,) = quality.check_follow_up_date(77, 56, PROTOCOL)
+    (late,) = findings(77)
     assert "21 days after the one due 56 days" in late.text
 
 

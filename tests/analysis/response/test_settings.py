@@ -15,6 +15,7 @@ from analysis.response import (
     parse_response,
     parse_setting,
 )
+from analysis.response.timetable import Timetable
 from tests.analysis.response.patients import calls, with_calls
 
 
@@ -36,7 +37,7 @@ def test_every_setting_has_words_and_its_own_choices():
     ],
 )
 def test_censoring_rules_say_which_event_they_set_aside(rules, after_therapy, after_gap):
-    protocol = CENSORING_RULES[rules].applied_to(Protocol(), scan_interval_days=42)
+    protocol = CENSORING_RULES[rules].applied_to(Protocol(), Timetable(42))
     patients = with_calls("SD@42 PD@84", new_therapy=50), with_calls("SD@42 PD@141")
     found = [assess(each, "RECIST1.1", protocol).pfs for each in patients]
     assert [(pfs.censored_by, pfs.event) for pfs in found] == [

@@ -62,6 +62,27 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="DailyEmail",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("address", models.EmailField(max_length=254)),
+                ("handled_on", models.DateField(editable=False, null=True)),
+                (
+                    "membership",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="daily_email",
+                        to="trials.membership",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Decision",
             fields=[
                 (
@@ -106,12 +127,54 @@ class Migration(migrations.Migration):
                 "abstract": False,
             },
         ),
+        migrations.CreateModel(
+            name="ScanNotDone",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("superseded_at", models.DateTimeField(editable=False, null=True)),
+                ("due_day", models.PositiveIntegerField()),
+                ("reason", models.TextField()),
+                (
+                    "created_by",
+                    models.ForeignKey(
+                        editable=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "patient",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="scans_not_done",
+                        to="trials.patient",
+                    ),
+                ),
+            ],
+        ),
         migrations.AddConstraint(
             model_name="adjudication",
             constraint=models.UniqueConstraint(
                 models.F("patient"),
                 condition=models.Q(("superseded_at", None)),
                 name="one_current_adjudication",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="scannotdone",
+            constraint=models.UniqueConstraint(
+                models.F("patient"),
+                models.F("due_day"),
+                condition=models.Q(("superseded_at", None)),
+                name="one_not_done",
             ),
         ),
     ]

@@ -278,14 +278,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
-                    "window_days",
-                    models.PositiveSmallIntegerField(
-                        help_text="Used where Settings gives the days between scheduled scans.",
-                        validators=[django.core.validators.MaxValueValidator(365)],
-                        verbose_name="follow-up window, in days either side",
-                    ),
-                ),
-                (
                     "created_by",
                     models.ForeignKey(
                         editable=False,

@@ -31,7 +31,7 @@ class Migration(migrations.Migration):
                     "scan_interval_days",
                     models.PositiveSmallIntegerField(
                         blank=True,
-                        help_text="Two missed scans are twice this, plus 14 days. Without a schedule, no event is censored for missed scans.",
+                        help_text="Counted from treatment start. Without a schedule, no scan falls due and no event is censored for missed scans.",
                         null=True,
                         validators=[
                             django.core.validators.MinValueValidator(7),
@@ -40,6 +40,15 @@ class Migration(migrations.Migration):
                         verbose_name="days between scheduled scans",
                     ),
                 ),
+                ("scan_interval_changes", models.JSONField(blank=True, default=list)),
+                (
+                    "scan_window_days",
+                    models.PositiveSmallIntegerField(
+                        default=7, validators=[django.core.validators.MaxValueValidator(90)]
+                    ),
+                ),
+                ("schedule_criteria", models.CharField(blank=True, max_length=20)),
+                ("confirms_response", models.BooleanField(default=True)),
                 (
                     "early_visit_days",
                     models.PositiveSmallIntegerField(
@@ -294,6 +303,7 @@ class Migration(migrations.Migration):
                     models.DateField(blank=True, null=True, verbose_name="new anticancer therapy"),
                 ),
                 ("recurrence", models.DateField(blank=True, null=True)),
+                ("withdrawal", models.DateField(blank=True, null=True)),
                 ("death", models.DateField(blank=True, null=True)),
                 ("last_alive", models.DateField(blank=True, null=True, verbose_name="last known alive")),
                 ("imputed", models.JSONField(blank=True, default=list)),
