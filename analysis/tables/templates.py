@@ -44,7 +44,7 @@ TEMPLATES = {
             "age": "An example of a covariate",
         },
         "EXAMPLE-1,Site 1,A,2024-01-10,2024-01-15,,,,,2024-09-02,no,48,12,61",
-        "EXAMPLE-2,Site 2,B,2024-02-01,2024-02-05,2024-05-06,,2024-08-19,,,,,54",
+        "EXAMPLE-2,Site 2,B,2024-02-01,2024-02-05,2024-05-06,,,2024-08-19,,,,,54",
     ),
     "measurements": _template(
         "Lesion measurements",
