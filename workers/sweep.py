@@ -6,12 +6,14 @@ import time
 from django.conf import settings
 from django.db import close_old_connections
 
+from trialweb.audit.routes import Route, arriving_by
 from trialweb.data_folder import remove_abandoned_files
 from trialweb.imports.closing import discard_abandoned_imports
 from trialweb.jobs import broker, leases
 from trialweb.predictions.refresh import request_refreshes
 from trialweb.reads.digests import request_digests
 from trialweb.reads.tracking import request_tracking
+from trialweb.review.drafts import keep_drafts_current
 from trialweb.scans.uploads import discard_finished_uploads
 
 SWEEP_SECONDS = 2
@@ -26,6 +28,7 @@ def sweep() -> None:
         discard_abandoned_imports,
         clear_temporary_files,
         request_tracking,
+        keep_drafts_current,
         request_refreshes,
         request_digests,
     ]
@@ -34,7 +37,8 @@ def sweep() -> None:
     for step in steps:
         try:
             close_old_connections()
-            step()
+            with arriving_by(Route.WORKER, "the sweep"):
+                step()
         except Exception:
             logger.exception("The sweep could not %s.", step.__name__.replace("_", " "))
 

@@ -90,6 +90,8 @@ class StoredFeatures:
         """Why a model cannot use it, in words that follow its name. Empty if one can."""
         if measurement.scan is None:
             return "has a typed size, not a line on a scan."
+        if self.find(case, measurement) is None and measurement.scan in self._replaced:
+            return "is measured on a scan that has been replaced."
         if not measurement.scan.is_ct:
             return f"is measured on {measurement.scan.modality}, and density needs CT."
         if case.mask(measurement) is None:

@@ -15,6 +15,7 @@ from trialweb.reads.services import own_read
 from trialweb.reads.states import State, visit_states
 from trialweb.review import adjudication
 from trialweb.review.content import Content, Overrides, content_hash, content_of, with_overrides
+from trialweb.review.models.queries import on_replaced_scans
 from trialweb.review.passwords import confirm_password
 from trialweb.review.restoring import restore_visit
 from trialweb.trials.changes import check_fields, user_change
@@ -158,6 +159,9 @@ def _out_of_turn(case: Case, timepoint: Timepoint, states: dict[int, State]) -> 
 def _unfinished(case: Case, timepoint: Timepoint, content: Content) -> str:
     if timepoint.is_baseline and not (content["findings"] or content["outlines"]):
         return f"{timepoint} is unfinished: no lesion is recorded."
+    flagged = timepoint.measurements.filter(on_replaced_scans(), lesion__read=case.read).order_by("lesion")
+    if names := list(flagged.values_list("lesion__name", flat=True)):
+        return f"The scan at {timepoint} was replaced: record {listed(names)} again."
     if unread := case.unread_lesions(timepoint):
         return f"{timepoint} is unfinished: record a finding for {listed(unread)}, even if not evaluated."
     return ""

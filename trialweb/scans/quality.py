@@ -80,6 +80,12 @@ def check_readable(scan: Scan) -> None:
         )
 
 
+def unwaived_failures(scan: Scan, protocol: ImagingProtocol) -> list[str]:
+    """Why it cannot be measured, in words for its site."""
+    failed = [each for each in rules.check_slices(_technique(scan), protocol) if each.fails]
+    return [] if _waiver(scan, [each.rule for each in failed]) else [each.text for each in failed]
+
+
 def calendar_of(patient: Patient) -> Calendar:
     return Calendar.of(patient.courses.get(CURRENT).to_record(patient.timepoints.all()))
 

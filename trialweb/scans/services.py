@@ -18,7 +18,9 @@ def scans_at(timepoint: Timepoint) -> QuerySet[Scan]:
     return Scan.objects.filter(study__timepoint=timepoint, study__superseded_at=None)
 
 
-def add_study(study: Study, scans: list[Scan], *, is_confirmed: bool = False) -> list[Scan]:
+def add_study(
+    study: Study, scans: list[Scan], *, is_confirmed: bool = False, replacing: Study | None = None
+) -> list[Scan]:
     """Keep the scans that the timepoint does not have yet, and return them.
 
     `is_confirmed` says that someone has already answered any doubt about whose study it is.
@@ -28,7 +30,7 @@ def add_study(study: Study, scans: list[Scan], *, is_confirmed: bool = False) ->
         known = {(scan.volume_file, scan.geometry) for scan in scans_at(study.timepoint)}
         new_scans = [scan for scan in scans if (scan.volume_file, scan.geometry) not in known]
         if new_scans:
-            study.notes = [*([] if is_confirmed else _doubts(study)), *study.notes]
+            study.notes = [*([] if is_confirmed else _doubts(study, replacing)), *study.notes]
             change.add("study stored", study)
         for scan in new_scans:
             scan.study = study
@@ -70,7 +72,8 @@ def withdraw_study(actor: User, study: Study, *, reason: str) -> None:
         viable = Q(viable_measurements__isnull=False, viable_measurements__superseded_at=None)
         if study.scans.filter(measured | viable).exists():
             raise InputError(
-                "Lesions are measured on this study. Its reader must clear those findings first."
+                "Lesions are measured on this study. Its reader must clear those findings first. "
+                "If there is a better one, replace the study instead."
             )
         # A region that a worker made is nobody's work.
         if study.scans.filter(regions__created_by__isnull=False, regions__superseded_at=None).exists():
@@ -92,10 +95,11 @@ def refuse_if_elsewhere(timepoint: Timepoint, uid: str, volume_hashes: set[str])
         raise InputError(f"This study is already stored {place}. Withdraw it there if that is a mistake.")
 
 
-def _doubts(study: Study) -> Iterator[str]:
+def _doubts(study: Study, replacing: Study | None) -> Iterator[str]:
     """Not refusals: some sites' anonymisers give each export a new ID, or every patient the same one."""
     others = Study.objects.filter(CURRENT, timepoint__patient=study.timepoint.patient)
-    stranger = others.exclude(source_patient__in=["", study.source_patient]).first()
+    known = others | Study.objects.filter(pk=replacing.pk) if replacing else others
+    stranger = known.exclude(source_patient__in=["", study.source_patient]).first()
     if stranger and study.source_patient:
         yield (
             f"The patient ID in these files is not the one in the study at {stranger.timepoint}. "

@@ -29,12 +29,13 @@ KEPT_FOR_RETRY = timedelta(days=7)
 KEPT_WITHOUT_JOB = timedelta(hours=1)
 
 
-def upload_study(actor: User, timepoint: Timepoint, file: BinaryIO) -> Job:
+def upload_study(actor: User, timepoint: Timepoint, file: BinaryIO, **replacing: object) -> Job:
+    """`replacing` is the `reason` and the id of the study that it `replaces`."""
     patient = timepoint.patient
     with _kept(actor, patient.trial_id, file) as name, user_change(actor, Right.ENTER, patient) as change:
         change.log("study uploaded", timepoint)
         title = f"Take in the study at {timepoint}"
-        return INTAKE.enqueue(patient, title, timepoint=timepoint.pk, upload=name, user=actor.pk)
+        return INTAKE.enqueue(patient, title, timepoint=timepoint.pk, upload=name, user=actor.pk, **replacing)
 
 
 def upload_to_inbox(

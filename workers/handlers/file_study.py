@@ -11,6 +11,7 @@ from analysis.imaging.deidentify import Pseudonym, deidentify
 from analysis.imaging.elements import parse
 from analysis.imaging.pixels import Pixels
 from trialweb.jobs.models import Job
+from trialweb.review.drafts import follow_quality
 from trialweb.scans.inbox import delete_files
 from trialweb.scans.models import Entry, ImportedMask, Study
 from trialweb.scans.pseudonyms import pseudonym_of
@@ -55,6 +56,7 @@ def run(job: Job, progress: Progress) -> StoreResults:
         assert timepoint
         study.timepoint = timepoint
         summary = summary_of(len(add_study(study, scans, is_confirmed=True)), add_masks(timepoint, masks))
+        follow_quality(timepoint.patient)
         Entry.objects.filter(pk=entry.pk).update(outcome="filed")
         transaction.on_commit(lambda: delete_files(entry), robust=True)
         return summary

@@ -4,12 +4,16 @@ from datetime import timedelta
 
 from analysis.errors import InputError
 from analysis.imaging.intake import Target
+from trialweb.accounts.models import User
 from trialweb.jobs.models import Job
 from trialweb.provenance import library_versions
+from trialweb.review import replacements
+from trialweb.review.drafts import follow_quality
 from trialweb.scans.models import ImportedMask, Scan, Study
 from trialweb.scans.pseudonyms import keyed_hash, pseudonym_of
 from trialweb.scans.services import add_masks, add_study, refuse_if_elsewhere, scans_at, summary_of
 from trialweb.storage import store
+from trialweb.trials.changes import worker_change
 from trialweb.trials.models import Timepoint
 from workers.handlers import Progress, StoreResults
 from workers.staging import StagedStudy, Upload, delete_upload_on_commit, staged
@@ -17,7 +21,9 @@ from workers.staging import StagedStudy, Upload, delete_upload_on_commit, staged
 
 def run(job: Job, progress: Progress) -> StoreResults:
     timepoint = _timepoint(job)
-    scans = {f"scan-{scan.pk}": scan for scan in scans_at(timepoint)}
+    scans = {
+        f"scan-{scan.pk}": scan for scan in scans_at(timepoint).exclude(study=job.arguments.get("replaces"))
+    }
     existing = [
         Target(name, scan.geometry, scan.frame_of_reference_uid, scan.series_uid, scan.sop_instance_uids)
         for name, scan in scans.items()
@@ -36,14 +42,37 @@ def run(job: Job, progress: Progress) -> StoreResults:
         ]
 
     def store_results() -> str:
-        current, volumes = _timepoint(job), 0
-        for study, its_scans in studies:
+        current = _timepoint(job)
+        for study, _ in studies:
             study.timepoint = current
-            volumes += len(add_study(study, its_scans))
+        if "replaces" in job.arguments:
+            volumes = _replace(job, studies, upload.report.problems)
+        else:
+            volumes = sum(len(add_study(study, its_scans)) for study, its_scans in studies)
+        follow_quality(current.patient)
         delete_upload_on_commit(job)
         return " ".join([summary_of(volumes, add_masks(current, masks)), *upload.report.problems])
 
     return store_results
+
+
+def _replace(job: Job, studies: list[tuple[Study, list[Scan]]], problems: list[str]) -> int:
+    """A refusal undoes the whole transaction, so the earlier study stays."""
+    old = Study.objects.get(pk=job.arguments["replaces"])
+    with worker_change(old.timepoint.patient) as change:
+        change.actor, change.reason = User.objects.get(pk=job.arguments["user"]), job.arguments["reason"]
+        replacements.check_replaceable(old, change.reason)
+        replacements.check_whole(problems)
+        # First, so that a series which is in both is stored again as part of the new study.
+        replacements.set_aside(change, old)
+        stored = [scan for study, scans in studies for scan in add_study(study, scans, replacing=old)]
+        before, after = (
+            {(each.volume_file, each.geometry) for each in own} for own in (old.scans.all(), stored)
+        )
+        if not after or after == before:
+            raise InputError("The replacement holds no scan that is new here, so the earlier study stays.")
+        replacements.record_replacement(change, old, stored[0].study)
+        return len(stored)
 
 
 def _timepoint(job: Job) -> Timepoint:

@@ -77,12 +77,13 @@ def _earlier(case: Case, timepoint: Timepoint) -> dict[Timepoint, list[str]]:
 
 def _visit(page: TrialPage, case: Case, timepoint: Timepoint) -> dict[str, Any]:
     findings = ((lesion, case.finding(lesion, timepoint)) for lesion in case.lesions)
+    scans = list(scans_at(timepoint))
     return {
         "id": timepoint.pk,
         "name": timepoint.name,
-        "scans": [_scan(page, scan) for scan in scans_at(timepoint)],
+        "scans": [_scan(page, scan) for scan in scans],
         "drawings": [
-            _drawing(page, case, lesion, found) for lesion, found in findings if found and found.scan
+            _drawing(page, case, lesion, found) for lesion, found in findings if found and found.scan in scans
         ],
     }
 
@@ -136,6 +137,10 @@ def _drawing(page: TrialPage, case: Case, lesion: Lesion, measurement: Measureme
         "name": lesion.name,
         "measurement": measurement.pk,
         "scan": measurement.scan_id,
-        "lines": [_line(kind, scan, line, labels) for kind, (scan, line) in measurement.drawn.items()],
+        "lines": [
+            _line(kind, scan, line, labels)
+            for kind, (scan, line) in measurement.drawn.items()
+            if not scan.study.superseded_at
+        ],
         "mask": {"id": mask.pk, "runs": page.url("mask-runs", mask.pk)} if mask else None,
     }
