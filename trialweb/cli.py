@@ -23,6 +23,8 @@ SERVER_COMMANDS = {
     "demo": "The same, with a simulated trial.",
     "import": "Import tables into a trial.",
     "intake": "Take a folder of patients' scans into a trial.",
+    "verify": "Check the audit trail and signatures for tampering.",
+    "export-audit": "Write the installation's audit trail of accounts and sign-ins.",
     "retrain": "Train a trial's own liver networks, on its masks or on a folder.",
 }
 

@@ -48,13 +48,14 @@ else:
 JOB_LEASE_SECONDS = configuration.lease_seconds(env.str("JOB_LEASE_SECONDS", default="") or "30")
 
 INSTALLED_APPS = [
+    # First, so that its audited account commands replace Django's.
+    "trialweb.accounts",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "ninja",
-    "trialweb.accounts",
     "trialweb.audit",
     "trialweb.trials",
     "trialweb.jobs",
@@ -79,6 +80,7 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "trialweb.api.recording.audit_requests",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
+from typing import IO
 
 from analysis.errors import InputError
 
@@ -20,10 +21,14 @@ _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?([eE][+-]?\d+)?", re.ASCII)
 def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
     """A header and one line per row. A column that a row lacks is blank, as are None and NaN."""
     text = io.StringIO()
+    stream_csv(text, columns, rows)
+    return text.getvalue()
+
+
+def stream_csv(text: IO[str], columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
     writer = csv.writer(text)
     writer.writerow(map(_cell, columns))
     writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
-    return text.getvalue()
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:

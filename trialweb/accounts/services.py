@@ -4,7 +4,7 @@ from django.db import transaction
 
 from analysis.errors import InputError
 from trialweb.accounts.models import FirstAccountLink, User
-from trialweb.audit.services import record, snapshot
+from trialweb.audit.services import record, record_on_installation, snapshot
 
 
 @transaction.atomic
@@ -38,6 +38,19 @@ def create_account(user: User) -> User:
 def save_new_password(user: User) -> None:
     user.save(update_fields=["password"])
     record(user, "password changed", user)
+
+
+@transaction.atomic
+def note(actor: User | None, action: str, account: User, **values: object) -> None:
+    record(actor, action, account, after=values)
+
+
+def note_failed_sign_in(typed_name: str) -> None:
+    """An unknown name is not kept, since it is often a password typed in the wrong box."""
+    if account := User.objects.filter(username=typed_name).first():
+        note(None, "sign-in failed", account)
+    else:
+        record_on_installation("sign-in failed", "an unknown name")
 
 
 def find_user(username: str) -> User:

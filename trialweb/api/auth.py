@@ -8,6 +8,7 @@ from ninja.security import HttpBearer, SessionAuth
 
 from trialweb.accounts.models import User
 from trialweb.api.models import Token
+from trialweb.audit.routes import current_arrival
 from trialweb.trials.changes import membership_of, refuse_limited, require
 from trialweb.trials.models import Membership, Trial, TrialQuerySet
 from trialweb.trials.roles import Right
@@ -51,7 +52,10 @@ class Caller:
 class TokenAuth(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Caller | None:
         found = Token.find(token)
-        return Caller(found.user, found) if found and found.user.is_active else None
+        if not (found and found.user.is_active):
+            return None
+        current_arrival().detail = f"token {found.pk}, {found.name}"
+        return Caller(found.user, found)
 
 
 class BrowserAuth(SessionAuth):

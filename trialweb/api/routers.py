@@ -1,6 +1,7 @@
 """The routes of everything but tables."""
 
 from trialweb.api import (
+    audit_routes,
     cut_routes,
     image_routes,
     import_routes,
@@ -14,6 +15,7 @@ from trialweb.api import (
     proposal_routes,
     read_routes,
     scan_routes,
+    signing_routes,
     study_routes,
     trail_routes,
     trial_routes,
@@ -27,6 +29,7 @@ ROUTERS = [
     study_routes.router,
     scan_routes.router,
     read_routes.router,
+    signing_routes.router,
     mask_routes.router,
     proposal_routes.router,
     ultrasound_routes.router,
@@ -38,4 +41,5 @@ ROUTERS = [
     network_routes.router,
     cut_routes.router,
     job_routes.router,
+    audit_routes.router,
 ]

@@ -11,6 +11,7 @@ from trialweb.audit.routes import Route
 
 # The id of the chain of whatever belongs to no trial. A trial's chain has the trial's id.
 INSTALLATION = 0
+TRAIL_OPENED = "trail opened"
 # Changing this list would break every existing chain.
 HASHED = (
     *("chain_id", "number", "actor_id", "actor_name", "route", "route_detail", "trial_id", "patient_id"),
@@ -106,6 +107,10 @@ class AuditEntry(WriteOnce):
         """What the hash covers. The time is to the millisecond, which is all that `dumpdata` keeps."""
         at = self.at.astimezone(UTC).isoformat(timespec="milliseconds")
         return canonical({name: getattr(self, name) for name in HASHED} | {"at": at})
+
+    @property
+    def route_in_words(self) -> str:
+        return ": ".join(filter(None, [self.get_route_display(), self.route_detail]))
 
     @property
     def differences(self) -> list[tuple[str, Any, Any]]:

@@ -4,7 +4,7 @@ from django.db import models, transaction
 from django.utils import timezone
 
 from trialweb.audit.hashing import link
-from trialweb.audit.models import INSTALLATION, AuditEntry, Chain
+from trialweb.audit.models import INSTALLATION, TRAIL_OPENED, AuditEntry, Chain
 from trialweb.audit.routes import current_arrival
 
 
@@ -18,6 +18,14 @@ def snapshot(row: models.Model | None) -> dict[str, Any]:
 
 def record(actor: models.Model | None, action: str, subject: models.Model, **details: Any) -> None:
     append([draft(actor, action, subject, **details)])
+
+
+@transaction.atomic
+def record_on_installation(action: str, what: str) -> None:
+    """Something that no account is known to have done, and that has no row."""
+    entry = draft(None, action, Chain(pk=INSTALLATION))
+    entry.subject = what
+    append([entry])
 
 
 def draft(actor: models.Model | None, action: str, subject: models.Model, **details: Any) -> AuditEntry:
@@ -52,4 +60,4 @@ def append(entries: list[AuditEntry]) -> None:
     chain.save(force_update=True)
     if opened and chain.pk != INSTALLATION:
         # So that a trial cannot vanish together with its whole chain.
-        record(entries[0].actor, "trail opened", chain, after={"first_hash": entries[0].hash})
+        record(entries[0].actor, TRAIL_OPENED, chain, after={"first_hash": entries[0].hash})

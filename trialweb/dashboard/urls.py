@@ -1,4 +1,3 @@
-from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path
 
 from trialweb.dashboard.views import (
@@ -27,6 +26,7 @@ from trialweb.dashboard.views import (
     reading,
     response,
     segmentation,
+    signing,
     tokens,
     trail,
     trials,
@@ -53,6 +53,9 @@ within_trial = [
     path("timepoints/<int:timepoint_id>/upload/", patients.upload, name="upload"),
     path("timepoints/<int:timepoint_id>/findings/", reading.save_finding, name="save-finding"),
     path("timepoints/<int:timepoint_id>/own-call/", reading.own_call, name="own-call"),
+    path("timepoints/<int:timepoint_id>/sign/", signing.sign_visit, name="sign-visit"),
+    path("timepoints/<int:timepoint_id>/amend/", signing.open_amendment, name="open-amendment"),
+    path("timepoints/<int:timepoint_id>/amend/abandon/", signing.abandon_amendment, name="abandon-amendment"),
     path("studies/<int:study_id>/withdraw/", patients.withdraw_study, name="withdraw-study"),
     path("scans/<int:scan_id>/slices/<int:axis>/<int:index>", images.scan_slice, name="scan-slice"),
     path("scans/<int:scan_id>/thumbnail.png", images.scan_thumbnail, name="scan-thumbnail"),
@@ -182,6 +185,7 @@ within_trial = [
         name="withdraw-imported-visit",
     ),
     path("audit/", audit.audit_trail, name="audit"),
+    path("audit/sign-ins/", audit.sign_ins, name="sign-ins"),
     path("members/", trials.members, name="members"),
     path("members/<int:member_id>/", trials.change_member, name="change-member"),
     path("members/<int:member_id>/remove/", trials.remove_member, name="remove-member"),
@@ -193,8 +197,8 @@ urlpatterns = [
     path("", trials.trial_list, name="trial-list"),
     path("trials/new/", trials.create_trial, name="create-trial"),
     path("trials/<int:trial_id>/", include(within_trial)),
-    path("accounts/login/", LoginView.as_view(template_name="accounts/login.html"), name="login"),
-    path("accounts/logout/", LogoutView.as_view(), name="logout"),
+    path("accounts/login/", accounts.SignIn.as_view(), name="login"),
+    path("accounts/logout/", accounts.SignOut.as_view(), name="logout"),
     path("accounts/password/", accounts.change_password, name="change-password"),
     path("accounts/first/<str:secret>/", accounts.first_account, name="first-account"),
     path("accounts/invitations/<str:secret>/", accounts.invitation, name="invitation"),

@@ -21,7 +21,7 @@ from trialweb.imports.closing import TABLES, close
 from trialweb.imports.models import Import, Stage
 from trialweb.jobs.models import Queue
 from trialweb.jobs.services import JobKind
-from trialweb.trials.changes import Change, membership_of, require, require_arm, user_change
+from trialweb.trials.changes import Change, membership_of, refuse_limited, require, require_arm, user_change
 from trialweb.trials.models import Membership, Trial
 from trialweb.trials.roles import Right
 
@@ -42,6 +42,7 @@ class Answers:
 
 
 def require_importer(membership: Membership) -> None:
+    refuse_limited(membership)
     require(membership, Right.ENTER)
     require_arm(membership, "An import shows its tables and how they differ from the stored arms")
 
@@ -123,7 +124,7 @@ def restore_rows(actor: User, source: Import, *, sheet: str, row: int) -> None:
 
 def request_apply(actor: User, source: Import, *, fingerprint: str | None = None) -> None:
     """`fingerprint` is that of the preview which the person saw."""
-    with _editing(actor, source):
+    with _editing(actor, source) as change:
         if source.state != "ready":
             causes = {"working": "is still being checked", "problems": "still has problems"}
             raise InputError(
@@ -131,6 +132,7 @@ def request_apply(actor: User, source: Import, *, fingerprint: str | None = None
             )
         if fingerprint not in (None, source.preview["fingerprint"]):
             raise InputError("The preview has changed since you saw it. Look at it again.")
+        change.log("import approved", source, after={"preview": source.preview["fingerprint"]})
         _request(actor, source, apply=source.preview["fingerprint"])
 
 
@@ -143,6 +145,7 @@ def discard(actor: User, source: Import) -> None:
 @contextmanager
 def _editing(actor: User, source: Import) -> Iterator[Change]:
     with user_change(actor, Right.ENTER, source.trial) as change:
+        refuse_limited(membership_of(actor, change.trial_id))
         if not Import.objects.visible_to(actor).filter(pk=source.pk).exists():
             raise Http404
         source.refresh_from_db()

@@ -24,7 +24,7 @@ from trialweb.predictions.models import Prediction, Predictor
 from trialweb.predictions.refresh import add_predictor, discard_run, request_refresh, statuses
 from trialweb.reads.cases import load_cases
 from trialweb.reads.features import feature_choices
-from trialweb.trials.changes import Change, membership_of, require, user_change
+from trialweb.trials.changes import Change, locked_together, membership_of, require, user_change
 from trialweb.trials.models import CURRENT, Trial
 from trialweb.trials.roles import Right
 
@@ -124,7 +124,7 @@ def lock_model(actor: User, predictor: Predictor, model_id: int) -> None:
 def validate_on(actor: User, source: Predictor, trial: Trial) -> Predictor:
     """Apply a locked model to every patient of another trial, now and as they arrive."""
     _require_whole_trial(actor, source.trial, Right.EXPORT)
-    with _model_change(actor, trial) as change:
+    with locked_together(source.trial_id, trial.pk), _model_change(actor, trial) as change:
         source.refresh_from_db()
         model = source.locked_model
         if model is None or source.is_from_another_trial or source.trial_id == trial.pk:

@@ -62,6 +62,15 @@ def lock_trial(trial_id: int) -> None:
     Trial.objects.select_for_update(no_key=True).filter(pk=trial_id).values_list("pk").get()
 
 
+@contextmanager
+def locked_together(*trial_ids: int) -> Iterator[None]:
+    """For a change that writes to several trials' trails. In one order, so that two cannot deadlock."""
+    with transaction.atomic():
+        for trial_id in sorted(trial_ids):
+            lock_trial(trial_id)
+        yield
+
+
 @dataclass
 class Change:
     """Writes rows with their audit entries. `actor` is None for a worker."""

@@ -35,6 +35,9 @@ COUNTERPARTS = {
     "change-phase": "change_phase",
     "save-finding": "add_lesion record_finding",
     "own-call": "record_own_call",
+    "sign-visit": "read_signing sign_visit list_signatures",
+    "open-amendment": "open_amendment",
+    "abandon-amendment": "abandon_amendment",
     "accept-read": "accept_read",
     "withdraw-lesion": "withdraw_lesion",
     "clear-finding": "clear_finding",
@@ -119,6 +122,7 @@ COUNTERPARTS = {
     "discard-import": "discard_import",
     "withdraw-imported-lesion": "withdraw_imported_lesion",
     "withdraw-imported-visit": "withdraw_imported_visit",
+    "sign-ins": "list_sign_ins",
     "audit": "list_audit_entries",
     "patient-audit": "list_audit_entries",
 }

@@ -1,0 +1,58 @@
+from argparse import ArgumentParser
+from collections.abc import Callable, Iterable
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management.base import BaseCommand, CommandError
+from django.db import connection
+from django.template.defaultfilters import pluralize
+
+from analysis.errors import InputError
+from trialweb.audit.models import Chain
+from trialweb.audit.verifying import Head, heads, trail_faults
+from trialweb.cuts.snapshot import one_state
+from trialweb.reads.verifying import signature_faults
+from trialweb.trials.models import Trial
+
+# What is checked besides the trail. Each yields one sentence for each fault.
+CHECKS: dict[str, Callable[[], Iterable[str]]] = {"signatures": signature_faults}
+
+
+class Command(BaseCommand):
+    help = "Check the audit trail and signatures, and print the head of each chain, to be kept elsewhere."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--head", action="append", default=[], help="a head that was printed earlier")
+        parser.add_argument("--against", type=Path, metavar="FILE", help="a file of such heads")
+
+    def handle(self, *, head: list[str], against: Path | None, **options: Any) -> None:
+        kept = [Head.parse(text) for text in (*head, *(_words_in(against) if against else ()))]
+        if Chain._meta.db_table not in connection.introspection.table_names():
+            raise InputError(f"There is no audit trail in the database of {settings.DATA_DIR}.")
+        count = 0
+        with one_state():
+            trail = trail_faults(Trial.objects.values_list("pk", flat=True), kept)
+            for fault in chain(trail, *(check() for check in CHECKS.values())):
+                self.stderr.write(fault)
+                count += 1
+            ends = heads()
+        if count:
+            # No heads are printed, lest a damaged chain's be kept as good.
+            raise CommandError(f"{count:,} fault{pluralize(count)} found.")
+        for end in ends:
+            self.stdout.write(str(end))
+        checked = ", ".join([f"{sum(end.length for end in ends):,} audit entries", *CHECKS])
+        self.stderr.write(f"No fault in: {checked}. Heads checked against: {len(kept)}.", str)
+
+
+def _words_in(file: Path) -> list[str]:
+    try:
+        words = file.read_text("utf-8-sig", errors="replace").split()
+    except OSError as error:
+        raise InputError(f"{file} cannot be read: {error.strerror}.") from error
+    if not words:
+        raise InputError(f"{file} holds no heads.")
+    return words
