@@ -15,4 +15,4 @@ def assign(patient, user, seat):
 
 def sign(read, *timepoints):
     for timepoint in timepoints:
-        Signature.objects.create(read=read, timepoint=timepoint, version=1, content={})
+        Signature.objects.create(read=read, timepoint=timepoint, version=1, content={"calls": {}})

@@ -36,7 +36,9 @@ class MaskOut(Schema):
     corrected_slices: list[int]
     volume_mm3: float
     diameters: dict[str, Any]
-    accepted_by: str | None = Field(None, alias="accepted_by.username")
+    accepted_by: str | None = Field(
+        None, alias="accepted_by.username", description="Null for an adjudicator."
+    )
     superseded_at: datetime | None
 
 
@@ -97,13 +99,17 @@ class AttachmentIn(In):
 @router.get(RECORDS + "masks", response=Page[MaskOut])
 def list_masks(request: HttpRequest, trial_id: int, query: Query[MaskFilters]) -> Any:
     lookups = {"measurement": query.finding, "measurement__lesion__read": query.read}
-    masks = Access(request, trial_id).versions(Mask, query, **lookups).select_related("accepted_by")
-    return query.page(masks if query.history else masks.filter(measurement__superseded_at=None))
+    access = Access(request, trial_id, limited=True)
+    masks = access.versions(Mask, query, **lookups).select_related("accepted_by")
+    page = query.page(masks if query.history else masks.filter(measurement__superseded_at=None))
+    for mask in page["items"] if access.sight.is_adjudicator else ():
+        mask.doubts, mask.accepted_by = mask.open_doubts, None
+    return page
 
 
 @router.get(MASK + "/runs", response=RunsOut)
 def read_mask_runs(request: HttpRequest, trial_id: int, mask_id: int) -> Any:
-    mask = Access(request, trial_id).find(Mask, mask_id)
+    mask = Access(request, trial_id, limited=True).find(Mask, mask_id)
     assert mask.measurement.scan
     return _runs(mask.file, mask.measurement.scan)
 
@@ -111,13 +117,13 @@ def read_mask_runs(request: HttpRequest, trial_id: int, mask_id: int) -> Any:
 @router.post(MASK + "/correct", response={201: MaskOut})
 def correct_mask(request: HttpRequest, trial_id: int, mask_id: int, paint: PaintIn) -> Any:
     """The answer is the mask that replaces this one."""
-    access = Access(request, trial_id, Right.READ)
+    access = Access(request, trial_id, Right.READ, limited=True)
     return Status(201, mask_editing.correct_mask(access.user, access.find(Mask, mask_id), paint.slices))
 
 
 @router.post(MASK + "/accept", response=MaskOut)
 def accept_mask(request: HttpRequest, trial_id: int, mask_id: int) -> Mask:
-    access = Access(request, trial_id, Right.READ)
+    access = Access(request, trial_id, Right.READ, limited=True)
     mask_editing.accept_mask(access.user, access.find(Mask, mask_id))
     return access.find(Mask, mask_id)
 
@@ -125,7 +131,7 @@ def accept_mask(request: HttpRequest, trial_id: int, mask_id: int) -> Mask:
 @router.post(MASK + "/redo", response={202: MaskOut})
 def redo_mask(request: HttpRequest, trial_id: int, mask_id: int, choice: RedoIn | None = None) -> Any:
     """Set it aside, with any corrections. A worker segments again from the finding's lines."""
-    access = Access(request, trial_id, Right.READ)
+    access = Access(request, trial_id, Right.READ, limited=True)
     mask_editing.redo_mask(access.user, mask := access.find(Mask, mask_id), choice.method if choice else "")
     return Status(202, mask)
 
@@ -133,7 +139,7 @@ def redo_mask(request: HttpRequest, trial_id: int, mask_id: int, choice: RedoIn 
 @router.post(MASK + "/guide", response={202: MaskOut})
 def guide_mask(request: HttpRequest, trial_id: int, mask_id: int) -> Any:
     """A worker keeps its corrected slices exactly, and segments the others again to fit them."""
-    access = Access(request, trial_id, Right.READ)
+    access = Access(request, trial_id, Right.READ, limited=True)
     mask_editing.guide_mask(access.user, mask := access.find(Mask, mask_id))
     return Status(202, mask)
 
@@ -141,33 +147,33 @@ def guide_mask(request: HttpRequest, trial_id: int, mask_id: int) -> Any:
 @router.post(MASK + "/diameters", response={201: FindingOut})
 def use_diameters(request: HttpRequest, trial_id: int, mask_id: int) -> Any:
     """Replace the finding with one that has the mask's own axes."""
-    access = Access(request, trial_id, Right.READ)
+    access = Access(request, trial_id, Right.READ, limited=True)
     return Status(201, mask_editing.use_diameters(access.user, access.find(Mask, mask_id)))
 
 
 @router.get(RECORDS + "regions", response=Page[RegionOut])
 def list_regions(request: HttpRequest, trial_id: int, query: Query[RegionFilters]) -> Any:
     return query.page(
-        Access(request, trial_id).versions(OrganRegion, query, read=query.read, scan=query.scan)
+        Access(request, trial_id, limited=True).versions(OrganRegion, query, read=query.read, scan=query.scan)
     )
 
 
 @router.get(RECORDS + "regions/{int:region_id}/runs", response=RunsOut)
 def read_region_runs(request: HttpRequest, trial_id: int, region_id: int) -> Any:
-    region = Access(request, trial_id).find(OrganRegion, region_id)
+    region = Access(request, trial_id, limited=True).find(OrganRegion, region_id)
     return _runs(region.file, region.scan)
 
 
 @router.post(RECORDS + "regions/{int:region_id}/accept", response=RegionOut)
 def accept_region(request: HttpRequest, trial_id: int, region_id: int) -> OrganRegion:
     """Vouch for the cascade's liver as it is. The answer is its new version."""
-    access = Access(request, trial_id, Right.READ)
+    access = Access(request, trial_id, Right.READ, limited=True)
     return mask_editing.accept_region(access.user, access.find(OrganRegion, region_id))
 
 
 @router.post(RECORDS + "regions/{int:region_id}/withdraw", response=RegionOut)
 def withdraw_region(request: HttpRequest, trial_id: int, region_id: int, why: ReasonIn) -> OrganRegion:
-    access = Access(request, trial_id, Right.READ)
+    access = Access(request, trial_id, Right.READ, limited=True)
     mask_editing.withdraw_region(
         access.user, region := access.find(OrganRegion, region_id), reason=why.reason
     )
@@ -177,7 +183,7 @@ def withdraw_region(request: HttpRequest, trial_id: int, region_id: int, why: Re
 @router.post(RECORDS + "scans/{int:scan_id}/regions", response={201: RegionOut, 204: None})
 def paint_organ(request: HttpRequest, trial_id: int, scan_id: int, paint: OrganPaintIn) -> Any:
     """Erasing all of a region withdraws it, and answers 204."""
-    access = Access(request, trial_id, Right.READ)
+    access = Access(request, trial_id, Right.READ, limited=True)
     region = mask_editing.paint_organ(access.user, access.find(Scan, scan_id), **paint.model_dump())
     return Status(201 if region else 204, region)
 

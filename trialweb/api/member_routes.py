@@ -145,14 +145,14 @@ def cancel_invitation(request: HttpRequest, trial_id: int, invitation_id: int) -
 @router.get(TRIAL + "tokens", response=Page[TokenOut])
 def list_tokens(request: HttpRequest, trial_id: int, query: Query[Paging]) -> Any:
     """Your own that have not ended."""
-    access = Access(request, trial_id)
+    access = Access(request, trial_id, limited=True)
     return query.page(tokens.live_tokens(access.user, access.trial))
 
 
 @router.post(TRIAL + "tokens", response={201: NewTokenOut})
 def create_token(request: HttpRequest, trial_id: int, token: TokenIn) -> Any:
     """It needs a signed-in browser, so that a leaked token cannot outlive itself."""
-    access = Access(request, trial_id)
+    access = Access(request, trial_id, limited=True)
     access.caller.require_browser("A token cannot make tokens.")
     rights = [SCOPES[scope] for scope in token.scopes]
     secret = tokens.create_token(access.user, access.trial, name=token.name, days=token.days, scopes=rights)
@@ -162,7 +162,7 @@ def create_token(request: HttpRequest, trial_id: int, token: TokenIn) -> Any:
 @router.delete(TRIAL + "tokens/{int:token_id}", response={204: None})
 def revoke_token(request: HttpRequest, trial_id: int, token_id: int) -> Any:
     """A token can revoke only itself."""
-    access = Access(request, trial_id)
+    access = Access(request, trial_id, limited=True)
     token = found(tokens.live_tokens(access.user, access.trial), token_id)
     if access.caller.token not in (None, token):
         raise PermissionDenied("A token can revoke only itself. Use a signed-in browser.")

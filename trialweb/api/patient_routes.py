@@ -9,6 +9,7 @@ from django.http import HttpRequest
 from ninja import Field, Query, Schema, Status
 from pydantic import StrictBool, StrictInt, StringConstraints
 
+from analysis.errors import InputError
 from analysis.patients.records import VisitKind
 from trialweb.api.access import (
     RECORDS,
@@ -65,6 +66,8 @@ class PatientChangeIn(AmendmentIn, PatientIn):
 
 
 class PatientOut(Amendable):
+    """A blinded member gets only the code and treatment start, and a site user no recorded endpoint."""
+
     id: int
     code: str
     site: str
@@ -141,29 +144,31 @@ class TimepointFilters(OfPatient):
 @router.get(RECORDS + "patients", response=Page[PatientOut])
 def list_patients(request: HttpRequest, trial_id: int, query: Query[PatientFilters]) -> Any:
     lookups = {"code__iexact": query.code, "site__name__iexact": query.site, "arm__iexact": query.arm}
-    access = Access(request, trial_id)
+    access = Access(request, trial_id, limited=True)
     if query.arm is not None:
         require_arm(access.membership, "This filters by arm")
+    if query.site is not None and access.membership.is_blinded:
+        raise InputError("A blinded member cannot filter by site.")
     page = query.page(narrowed(_with_dates(access), **lookups))
     return page | {"items": [_described(access, each) for each in page["items"]]}
 
 
 @router.post(RECORDS + "patients", response={201: PatientOut})
 def add_patient(request: HttpRequest, trial_id: int, patient: PatientIn) -> Any:
-    access = Access(request, trial_id, Right.ENTER)
+    access = Access(request, trial_id, Right.ENTER, limited=True)
     added = services.add_patient(access.user, access.trial, **patient.given())
     return Status(201, _patient(access, added.pk))
 
 
 @router.get(PATIENT, response=PatientOut)
 def read_patient(request: HttpRequest, trial_id: int, patient_id: int) -> PatientOut:
-    return _patient(Access(request, trial_id), patient_id)
+    return _patient(Access(request, trial_id, limited=True), patient_id)
 
 
 @router.patch(PATIENT, response=PatientOut)
 def change_patient(request: HttpRequest, trial_id: int, patient_id: int, change: PatientChangeIn) -> Any:
     """Code, site, arm, outcome dates and recorded endpoints. Null clears a date or an endpoint."""
-    access = Access(request, trial_id, Right.ENTER)
+    access = Access(request, trial_id, Right.ENTER, limited=True)
     with access.amending(change.replaces, lambda: _patient(access, patient_id).version):
         patient = access.find(Patient, patient_id)
         with keeping_reads_possible(patient):
@@ -188,27 +193,27 @@ def set_covariates(request: HttpRequest, trial_id: int, patient_id: int, change:
 
 @router.get(RECORDS + "timepoints", response=Page[TimepointOut])
 def list_timepoints(request: HttpRequest, trial_id: int, query: Query[TimepointFilters]) -> Any:
-    timepoints = Access(request, trial_id).rows(Timepoint, query.patient)
+    timepoints = Access(request, trial_id, limited=True).rows(Timepoint, query.patient)
     return query.page(narrowed(timepoints, kind=query.kind, name__iexact=query.name))
 
 
 @router.post(PATIENT + "/timepoints", response={201: TimepointOut})
 def add_timepoint(request: HttpRequest, trial_id: int, patient_id: int, timepoint: TimepointIn) -> Any:
-    access = Access(request, trial_id, Right.ENTER)
+    access = Access(request, trial_id, Right.ENTER, limited=True)
     patient = access.find(Patient, patient_id)
     return Status(201, services.add_timepoint(access.user, patient, **timepoint.given()))
 
 
 @router.get(TIMEPOINT, response=TimepointOut)
 def read_timepoint(request: HttpRequest, trial_id: int, timepoint_id: int) -> Timepoint:
-    return Access(request, trial_id).find(Timepoint, timepoint_id)
+    return Access(request, trial_id, limited=True).find(Timepoint, timepoint_id)
 
 
 @router.patch(TIMEPOINT, response=TimepointOut)
 def change_timepoint(
     request: HttpRequest, trial_id: int, timepoint_id: int, change: TimepointChangeIn
 ) -> Timepoint:
-    access = Access(request, trial_id, Right.ENTER)
+    access = Access(request, trial_id, Right.ENTER, limited=True)
     with access.amending(
         change.replaces, lambda: TimepointOut.from_orm(access.find(Timepoint, timepoint_id)).version
     ):
@@ -222,7 +227,7 @@ def change_timepoint(
 @router.delete(TIMEPOINT, response={204: None})
 def remove_timepoint(request: HttpRequest, trial_id: int, timepoint_id: int) -> Any:
     """Only one with no scans or findings on record."""
-    access = Access(request, trial_id, Right.ENTER)
+    access = Access(request, trial_id, Right.ENTER, limited=True)
     services.remove_timepoint(access.user, access.find(Timepoint, timepoint_id))
     return Status(204, None)
 
@@ -243,4 +248,10 @@ def _identity(access: Access, patient: Patient) -> dict[str, Any]:
 
 def _described(access: Access, patient: Patient) -> PatientOut:
     (course,) = patient.courses.all()
-    return PatientOut.model_validate(vars(course) | _identity(access, patient) | {"id": patient.pk})
+    values = vars(course) | _identity(access, patient)
+    if access.membership.is_blinded:
+        shown = {"code": patient.code, "treatment_start": course.treatment_start}
+        values = dict.fromkeys(PatientOut.model_fields) | {"site": "", "arm": "", "imputed": []} | shown
+    elif access.membership.is_limited:
+        values |= dict.fromkeys(services.RECORDED_ENDPOINTS)
+    return PatientOut.model_validate(values | {"id": patient.pk})

@@ -77,20 +77,26 @@ class CascadesOut(Schema):
 @router.get(RECORDS + "proposals", response=Page[ProposalOut])
 def list_proposals(request: HttpRequest, trial_id: int, query: Query[ProposalFilters]) -> Any:
     """None counts toward a call, feature, model or table until it is accepted."""
-    rows = narrowed(Access(request, trial_id).rows(Proposal, query.patient), read=query.read, scan=query.scan)
+    rows = narrowed(
+        Access(request, trial_id, limited=True).rows(Proposal, query.patient),
+        read=query.read,
+        scan=query.scan,
+    )
     wanted = rows if query.history else proposals.still_open(rows)
     return query.page(wanted.select_related("source", "scan"))
 
 
 @router.get(PROPOSAL + "/runs", response=RunsOut)
 def read_proposal_runs(request: HttpRequest, trial_id: int, proposal_id: int) -> Any:
-    return {"slices": proposals.proposed_runs(Access(request, trial_id).find(Proposal, proposal_id))}
+    return {
+        "slices": proposals.proposed_runs(Access(request, trial_id, limited=True).find(Proposal, proposal_id))
+    }
 
 
 @router.post(PROPOSAL + "/accept", response={201: FindingOut})
 def accept_proposal(request: HttpRequest, trial_id: int, proposal_id: int, use: UseIn) -> Any:
     """A lesion that is already drawn through the tumour keeps its lines, and takes only the mask."""
-    access = Access(request, trial_id, Right.READ)
+    access = Access(request, trial_id, Right.READ, limited=True)
     target = access.find(Lesion, use.lesion) if use.lesion else use.role
     proposal = access.find(Proposal, proposal_id)
     return Status(201, proposals.accept_proposal(access.user, proposal, target, replaces=use.replaces))
@@ -98,7 +104,7 @@ def accept_proposal(request: HttpRequest, trial_id: int, proposal_id: int, use: 
 
 @router.post(PROPOSAL + "/dismiss", response=ProposalOut)
 def dismiss_proposal(request: HttpRequest, trial_id: int, proposal_id: int) -> Proposal:
-    access = Access(request, trial_id, Right.READ)
+    access = Access(request, trial_id, Right.READ, limited=True)
     proposals.dismiss_proposal(access.user, proposal := access.find(Proposal, proposal_id))
     return proposal
 
@@ -106,7 +112,7 @@ def dismiss_proposal(request: HttpRequest, trial_id: int, proposal_id: int) -> P
 @router.post(RECORDS + "scans/{int:scan_id}/liver", response={202: JobOut})
 def find_liver(request: HttpRequest, trial_id: int, scan_id: int) -> Any:
     """Run the liver cascade for your read. On an unsuitable scan the job fails, and its message says why."""
-    access = Access(request, trial_id, Right.READ)
+    access = Access(request, trial_id, Right.READ, limited=True)
     return Status(202, cascade.request_cascade(access.user, access.find(Scan, scan_id)))
 
 

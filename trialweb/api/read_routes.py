@@ -41,13 +41,9 @@ LesionOrgan = Annotated[str, one_of(ORGANS)]
 class ReadOut(Schema):
     id: int
     patient: int = Field(alias="patient_id")
-    reader: str = Field(alias="name")
+    reader: str = Field(description="Read A or Read B, for an adjudicator.")
     imported: bool
-    accepted: bool
-
-    @staticmethod
-    def resolve_imported(read: Read) -> bool:
-        return read.reader_id is None
+    accepted: bool | None = Field(description="Null for a blinded member.")
 
 
 class ReadFilters(OfPatient):
@@ -176,16 +172,20 @@ class OwnCallOut(Schema):
 
 @router.get(RECORDS + "reads", response=Page[ReadOut])
 def list_reads(request: HttpRequest, trial_id: int, query: Query[ReadFilters]) -> Any:
-    reads = Access(request, trial_id).rows(Read, query.patient).select_related("reader")
-    return query.page(narrowed(reads, accepted=query.accepted))
+    access = Access(request, trial_id, limited=True)
+    if access.membership.is_blinded and query.accepted is not None:
+        raise InputError("A blinded member cannot ask which read is accepted.")
+    reads = access.rows(Read, query.patient).select_related("reader", "patient")
+    page = query.page(narrowed(reads, accepted=query.accepted))
+    return page | {"items": [_described(access, read) for read in page["items"]]}
 
 
 @router.post(READ + "/accept", response=ReadOut)
-def accept_read(request: HttpRequest, trial_id: int, read_id: int, why: ReasonIn) -> Read:
+def accept_read(request: HttpRequest, trial_id: int, read_id: int, why: ReasonIn) -> Any:
     """Endpoints, models and exports then use this read of the patient."""
     access = Access(request, trial_id, Right.MANAGE)
     services.accept_read(access.user, read := access.find(Read, read_id), reason=why.reason)
-    return read
+    return _described(access, read)
 
 
 @router.post(READ + "/timepoints/{int:timepoint_id}/withdraw", response={204: None})
@@ -202,13 +202,15 @@ def withdraw_imported_visit(
 
 @router.get(RECORDS + "lesions", response=Page[LesionOut])
 def list_lesions(request: HttpRequest, trial_id: int, query: Query[LesionFilters]) -> Any:
-    return query.page(Access(request, trial_id).versions(Lesion, query, read=query.read, role=query.role))
+    return query.page(
+        Access(request, trial_id, limited=True).versions(Lesion, query, read=query.read, role=query.role)
+    )
 
 
 @router.post(TIMEPOINT + "/lesions", response={201: FindingOut})
 def add_lesion(request: HttpRequest, trial_id: int, timepoint_id: int, lesion: LesionIn) -> Any:
     """Add a lesion to your own read. The answer is its first finding."""
-    access = Access(request, trial_id, Right.READ)
+    access = Access(request, trial_id, Right.READ, limited=True)
     finding = services.add_lesion(
         access.user,
         access.find(Timepoint, timepoint_id),
@@ -223,7 +225,7 @@ def add_lesion(request: HttpRequest, trial_id: int, timepoint_id: int, lesion: L
 @router.post(LESION + "/withdraw", response=LesionOut)
 def withdraw_lesion(request: HttpRequest, trial_id: int, lesion_id: int, why: ReasonIn) -> Lesion:
     """For one of yours that was marked by mistake. One that has gone is recorded as absent."""
-    access = Access(request, trial_id, Right.READ)
+    access = Access(request, trial_id, Right.READ, limited=True)
     services.withdraw_lesion(access.user, lesion := access.find(Lesion, lesion_id), reason=why.reason)
     return lesion
 
@@ -239,12 +241,12 @@ def withdraw_imported_lesion(request: HttpRequest, trial_id: int, lesion_id: int
 @router.get(RECORDS + "findings", response=Page[FindingOut])
 def list_findings(request: HttpRequest, trial_id: int, query: Query[FindingFilters]) -> Any:
     lookups = {"lesion": query.lesion, "lesion__read": query.read, "timepoint": query.timepoint}
-    return query.page(Access(request, trial_id).versions(Measurement, query, **lookups))
+    return query.page(Access(request, trial_id, limited=True).versions(Measurement, query, **lookups))
 
 
 @router.post(TIMEPOINT + "/findings", response={201: FindingOut})
 def record_finding(request: HttpRequest, trial_id: int, timepoint_id: int, finding: FindingIn) -> Any:
-    access = Access(request, trial_id, Right.READ)
+    access = Access(request, trial_id, Right.READ, limited=True)
     lesion, timepoint = access.find(Lesion, finding.lesion), access.find(Timepoint, timepoint_id)
     seen, reason = _observation(access, finding), finding.reason or ""
     saved = services.record_finding(
@@ -255,13 +257,13 @@ def record_finding(request: HttpRequest, trial_id: int, timepoint_id: int, findi
 
 @router.get(FINDING, response=FindingOut)
 def read_finding(request: HttpRequest, trial_id: int, finding_id: int) -> Measurement:
-    return Access(request, trial_id).find(Measurement, finding_id)
+    return Access(request, trial_id, limited=True).find(Measurement, finding_id)
 
 
 @router.post(FINDING + "/amend", response={201: FindingOut})
 def amend_finding(request: HttpRequest, trial_id: int, finding_id: int, change: FindingChangeIn) -> Any:
     """Move a line, or give the enhancement. The answer is the finding that replaces this one."""
-    access, values = Access(request, trial_id, Right.READ), change.given()
+    access, values = Access(request, trial_id, Right.READ, limited=True), change.given()
     finding = access.find(Measurement, finding_id)
     if change.viable_scan:
         values["viable_scan"] = access.find(Scan, change.viable_scan)
@@ -270,7 +272,7 @@ def amend_finding(request: HttpRequest, trial_id: int, finding_id: int, change: 
 
 @router.post(FINDING + "/clear", response=FindingOut)
 def clear_finding(request: HttpRequest, trial_id: int, finding_id: int, why: ReasonIn) -> Measurement:
-    access = Access(request, trial_id, Right.READ)
+    access = Access(request, trial_id, Right.READ, limited=True)
     services.clear_finding(access.user, finding := access.find(Measurement, finding_id), reason=why.reason)
     return finding
 
@@ -278,18 +280,28 @@ def clear_finding(request: HttpRequest, trial_id: int, finding_id: int, why: Rea
 @router.get(RECORDS + "own-calls", response=Page[OwnCallOut])
 def list_own_calls(request: HttpRequest, trial_id: int, query: Query[CallFilters]) -> Any:
     """Readers' own calls and imported ones. The computed calls are an export table."""
-    access = Access(request, trial_id)
+    access = Access(request, trial_id, limited=True)
     return query.page(access.versions(RecordedCall, query, read=query.read, timepoint=query.timepoint))
 
 
 @router.post(TIMEPOINT + "/own-calls", response={201: OwnCallOut})
 def record_own_call(request: HttpRequest, trial_id: int, timepoint_id: int, call: OwnCallIn) -> Any:
     """It is kept beside the computed call, which endpoints go on using."""
-    access = Access(request, trial_id, Right.READ)
+    access = Access(request, trial_id, Right.READ, limited=True)
     timepoint = access.find(Timepoint, timepoint_id)
     if call.criteria not in access.trial.criteria:
         raise InputError(f"Choose the criteria from {', '.join(access.trial.criteria)}.")
     return ninja.Status(201, services.record_own_call(access.user, timepoint, **call.given()))
+
+
+def _described(access: Access, read: Read) -> dict[str, Any]:
+    return {
+        "id": read.pk,
+        "patient_id": read.patient_id,
+        "reader": access.sight.name_of(read),
+        "imported": read.reader_id is None,
+        "accepted": None if access.membership.is_blinded else read.accepted,
+    }
 
 
 def _observation(access: Access, seen: ObservationIn) -> services.Observation:

@@ -18,7 +18,6 @@ from trialweb.scans import inbox
 from trialweb.scans.models import Entry, EntryQuerySet
 from trialweb.scans.proposals import confirm_if_sure, propose
 from trialweb.scans.uploads import upload_to_inbox, uploads_visible_to
-from trialweb.trials.changes import membership_of
 from trialweb.trials.models import Patient, Timepoint
 from trialweb.trials.patients import add_timepoint
 from trialweb.trials.roles import Right
@@ -78,7 +77,7 @@ class ConfirmationIn(In):
 def upload_scans(request: HttpRequest, trial_id: int, file: File[UploadedFile], path: Form[str] = "") -> Any:
     """A ZIP, NIfTI or NRRD file. `path`, or else its name, is searched for a patient code and not kept."""
     caller = caller_of(request)
-    trial = caller.trial_for(trial_id, Right.ENTER)
+    trial = caller.membership_for(trial_id, Right.ENTER, limited=True).trial
     return Status(
         202, upload_to_inbox(caller.user, trial, cast(BinaryIO, file), path=path or file.name or "")
     )
@@ -88,7 +87,7 @@ def upload_scans(request: HttpRequest, trial_id: int, file: File[UploadedFile], 
 def read_upload(request: HttpRequest, trial_id: int, upload_id: int) -> Any:
     """`state` is queued, running, succeeded or failed."""
     caller = caller_of(request)
-    member = membership_of(caller.user, caller.trial_for(trial_id, Right.ENTER).pk)
+    member = caller.membership_for(trial_id, Right.ENTER, limited=True)
     if job := uploads_visible_to(member).filter(pk=upload_id).first():
         return job
     raise HttpError(404, "This trial has no such upload.")
@@ -134,7 +133,9 @@ def discard_entry(request: HttpRequest, trial_id: int, entry_id: int) -> Any:
 
 def _entries(request: HttpRequest, trial_id: int) -> EntryQuerySet:
     caller = caller_of(request)
-    entries = Entry.objects.visible_to(caller.user).filter(trial=caller.trial_for(trial_id, Right.ENTER))
+    entries = Entry.objects.visible_to(caller.user).filter(
+        trial=caller.membership_for(trial_id, Right.ENTER, limited=True).trial
+    )
     return entries.select_related("job", "timepoint__patient")
 
 

@@ -104,7 +104,7 @@ def change_settings(request: HttpRequest, trial_id: int, change: SettingsIn) -> 
 
 @router.get(TRIAL + "imaging-protocol", response=ImagingProtocolOut)
 def read_imaging_protocol(request: HttpRequest, trial_id: int) -> Any:
-    return _imaging_protocol(Access(request, trial_id))
+    return _imaging_protocol(Access(request, trial_id, limited=True))
 
 
 @router.patch(TRIAL + "imaging-protocol", response=ImagingProtocolOut)

@@ -134,7 +134,7 @@ class SpectraOut(Schema):
 
 @router.get(PHANTOMS, response=Page[PhantomOut])
 def list_phantoms(request: HttpRequest, trial_id: int, query: Query[Paging]) -> Any:
-    return query.page(Access(request, trial_id).trial.phantoms.filter(CURRENT))
+    return query.page(Access(request, trial_id, limited=True).trial.phantoms.filter(CURRENT))
 
 
 @router.post(PHANTOMS, response={201: PhantomOut})
@@ -168,7 +168,9 @@ def withdraw_phantom(request: HttpRequest, trial_id: int, phantom_id: int, why: 
 
 @router.get(RECORDS + "recordings", response=Page[RecordingOut])
 def list_recordings(request: HttpRequest, trial_id: int, query: Query[AtTimepoint]) -> Any:
-    return query.page(Access(request, trial_id).versions(Recording, query, timepoint=query.timepoint))
+    return query.page(
+        Access(request, trial_id, limited=True).versions(Recording, query, timepoint=query.timepoint)
+    )
 
 
 @router.post(RECORDS + "timepoints/{int:timepoint_id}/recordings", response={201: RecordingOut})
@@ -176,7 +178,7 @@ def add_recording(
     request: HttpRequest, trial_id: int, timepoint_id: int, given: Form[RecordingIn], file: File[UploadedFile]
 ) -> Any:
     """Only the samples and acquisition values are kept. The same frames again change nothing."""
-    access = Access(request, trial_id, Right.ENTER)
+    access = Access(request, trial_id, Right.ENTER, limited=True)
     timepoint = access.find(Timepoint, timepoint_id)
     phantom = found(access.trial.phantoms.all(), given.phantom)
     frames = uploaded_frames(file, **given.reading())
@@ -186,13 +188,13 @@ def add_recording(
 @router.get(RECORDING + "/samples", openapi_extra=answers_with_file(BYTES))
 def read_samples(request: HttpRequest, trial_id: int, recording_id: int) -> HttpResponseBase:
     """A NumPy array of (frame, line, sample)."""
-    recording = Access(request, trial_id).find(Recording, recording_id)
+    recording = Access(request, trial_id, limited=True).find(Recording, recording_id)
     return _download(recording.file, f"recording-{recording.pk}.npy")
 
 
 @router.post(RECORDING + "/withdraw", response=RecordingOut)
 def withdraw_recording(request: HttpRequest, trial_id: int, recording_id: int, why: ReasonIn) -> Recording:
-    access = Access(request, trial_id, Right.ENTER)
+    access = Access(request, trial_id, Right.ENTER, limited=True)
     recording = access.find(Recording, recording_id)
     services.withdraw_recording(access.user, recording, reason=why.reason)
     return recording
@@ -200,21 +202,23 @@ def withdraw_recording(request: HttpRequest, trial_id: int, recording_id: int, w
 
 @router.get(RECORDS + "outlines", response=Page[OutlineOut])
 def list_outlines(request: HttpRequest, trial_id: int, query: Query[OfRecording]) -> Any:
-    outlines = Access(request, trial_id).versions(Outline, query, read=query.read, recording=query.recording)
+    outlines = Access(request, trial_id, limited=True).versions(
+        Outline, query, read=query.read, recording=query.recording
+    )
     return query.page(outlines if query.history else outlines.filter(recording__superseded_at=None))
 
 
 @router.post(RECORDING + "/outline", response={201: SavedOutlineOut})
 def save_outline(request: HttpRequest, trial_id: int, recording_id: int, outline: OutlineIn) -> Any:
     """Into your own read. A worker then computes its maps."""
-    access = Access(request, trial_id, Right.READ)
+    access = Access(request, trial_id, Right.READ, limited=True)
     recording = access.find(Recording, recording_id)
     return Status(201, services.save_outline(access.user, recording, **outline.model_dump()))
 
 
 @router.post(RECORDS + "outlines/{int:outline_id}/withdraw", response=OutlineOut)
 def withdraw_outline(request: HttpRequest, trial_id: int, outline_id: int, why: ReasonIn) -> Outline:
-    access = Access(request, trial_id, Right.READ)
+    access = Access(request, trial_id, Right.READ, limited=True)
     services.withdraw_outline(access.user, outline := access.find(Outline, outline_id), reason=why.reason)
     return outline
 
@@ -222,7 +226,7 @@ def withdraw_outline(request: HttpRequest, trial_id: int, outline_id: int, why: 
 @router.get(RECORDS + "spectra", response=Page[SpectraOut])
 def list_spectra(request: HttpRequest, trial_id: int, query: Query[OfRecording]) -> Any:
     """What each outline gave against its phantom."""
-    rows = Access(request, trial_id).rows(Spectra, query.patient).select_related("outline")
+    rows = Access(request, trial_id, limited=True).rows(Spectra, query.patient).select_related("outline")
     rows = narrowed(rows, outline__read=query.read, outline__recording=query.recording)
     return query.page(rows if query.history else rows & standing_spectra())
 
@@ -230,7 +234,7 @@ def list_spectra(request: HttpRequest, trial_id: int, query: Query[OfRecording])
 @router.get(RECORDS + "spectra/{int:spectra_id}/maps", openapi_extra=answers_with_file(BYTES))
 def read_maps(request: HttpRequest, trial_id: int, spectra_id: int) -> HttpResponseBase:
     """A NumPy archive of each map as (frame, across, depth), with the blocks' centres in mm."""
-    spectra = Access(request, trial_id).find(Spectra, spectra_id)
+    spectra = Access(request, trial_id, limited=True).find(Spectra, spectra_id)
     if not spectra.file:
         raise HttpError(404, f"There are no maps. {spectra.problem}")
     return _download(spectra.file, f"maps-{spectra.pk}.npz")

@@ -16,7 +16,7 @@ from trialweb.imports.closing import close
 from trialweb.imports.models import Import, Stage
 from trialweb.imports.preview import list_problems, summarise
 from trialweb.imports.services import IF_CLEAN, log_exclusion
-from trialweb.trials.changes import Change, membership_of, require
+from trialweb.trials.changes import Change, membership_of, refuse_limited, require
 from trialweb.trials.models import Site, Trial
 from trialweb.trials.roles import Right
 
@@ -86,6 +86,7 @@ class Attempt:
     def _own_site(self) -> Site | None:
         try:
             membership = membership_of(self.actor, self.source.trial_id)
+            refuse_limited(membership)
             require(membership, Right.ENTER)
         except (Http404, PermissionDenied):
             raise InputError(f"{self.actor} may no longer enter data in this trial.") from None

@@ -4,7 +4,7 @@ from analysis.errors import InputError
 from trialweb.accounts.models import User
 from trialweb.reads.models import Lesion, Read
 from trialweb.reads.services import keeping_reads_possible, withdraw_with_findings
-from trialweb.trials.changes import user_change
+from trialweb.trials.changes import membership_of, refuse_limited, user_change
 from trialweb.trials.models import CURRENT, Timepoint
 from trialweb.trials.roles import Right
 
@@ -12,6 +12,7 @@ from trialweb.trials.roles import Right
 def withdraw_imported_lesion(actor: User, lesion: Lesion, *, reason: str) -> None:
     patient = lesion.read.patient
     with user_change(actor, Right.ENTER, patient, reason) as change, keeping_reads_possible(patient):
+        refuse_limited(membership_of(actor, change.trial_id))
         _check_imported(lesion.read)
         withdraw_with_findings(change, lesion)
 
@@ -21,6 +22,7 @@ def withdraw_imported_visit(actor: User, read: Read, timepoint: Timepoint, *, re
         user_change(actor, Right.ENTER, read.patient, reason) as change,
         keeping_reads_possible(read.patient),
     ):
+        refuse_limited(membership_of(actor, change.trial_id))
         _check_imported(read)
         for measurement in timepoint.measurements.filter(CURRENT, lesion__read=read):
             change.withdraw("finding cleared", measurement)

@@ -16,6 +16,7 @@ from trialweb.reads.proposals import make_proposal
 from trialweb.scans.models import Phase, Scan
 from trialweb.scans.voxels import load_region
 from trialweb.trials.changes import Change, user_change, worker_change
+from trialweb.trials.horizon import reader_change
 from trialweb.trials.models import CURRENT, Patient, Trial
 from trialweb.trials.roles import Right
 
@@ -27,7 +28,7 @@ MOST_TUMOURS = 12
 def request_cascade(actor: User, scan: Scan) -> Job:
     """For the reader's own read."""
     timepoint = scan.study.timepoint
-    with user_change(actor, Right.READ, timepoint.patient) as change:
+    with reader_change(actor, timepoint) as change:
         if not scan.is_ct:
             raise InputError(f"The liver cascade needs CT, and this scan is {scan.modality}.")
         services.check_scan(timepoint, scan)

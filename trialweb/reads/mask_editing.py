@@ -14,9 +14,9 @@ from trialweb.reads.masks import ORIGIN, carry_mask, make_mask, put_mask, reques
 from trialweb.reads.models import Lesion, Mask, Measurement, Organ, OrganRegion, Read
 from trialweb.scans.models import ImportedMask, Scan
 from trialweb.scans.voxels import load_region, store_region, values_within
-from trialweb.trials.changes import Change, user_change
+from trialweb.trials.changes import Change
+from trialweb.trials.horizon import reader_change
 from trialweb.trials.models import CURRENT
-from trialweb.trials.roles import Right
 
 
 def correct_mask(actor: User, mask: Mask, slices: Runs) -> Mask:
@@ -34,13 +34,13 @@ def correct_mask(actor: User, mask: Mask, slices: Runs) -> Mask:
     if same := measurement.masks.filter(file=corrected.file).order_by("pk").first():
         for name in ORIGIN:
             setattr(corrected, name, getattr(same, name))
-    with user_change(actor, Right.READ, measurement.timepoint.patient, "Corrected with the brush") as change:
+    with reader_change(actor, measurement.timepoint, "Corrected with the brush") as change:
         _check_current(actor, mask)
         return put_mask(change, corrected)
 
 
 def accept_mask(actor: User, mask: Mask) -> None:
-    with user_change(actor, Right.READ, mask.measurement.timepoint.patient) as change:
+    with reader_change(actor, mask.measurement.timepoint) as change:
         _check_current(actor, mask)
         if current_signature(mask.measurement.lesion.read_id, mask.measurement.timepoint):
             # Accepting is in place, and the signed row must outlast the amendment.
@@ -52,9 +52,7 @@ def accept_mask(actor: User, mask: Mask) -> None:
 
 def redo_mask(actor: User, mask: Mask, segmenter: str = "") -> None:
     """Set the mask aside, with any corrections, and segment again from the reader's lines."""
-    with user_change(
-        actor, Right.READ, mask.measurement.timepoint.patient, "To be segmented again"
-    ) as change:
+    with reader_change(actor, mask.measurement.timepoint, "To be segmented again") as change:
         _check_current(actor, mask)
         change.withdraw("mask withdrawn", mask)
         request_mask(mask.measurement, segmenter)
@@ -62,7 +60,7 @@ def redo_mask(actor: User, mask: Mask, segmenter: str = "") -> None:
 
 def guide_mask(actor: User, mask: Mask) -> None:
     """Segment again round the slices that the reader corrected. The mask stays until that is done."""
-    with user_change(actor, Right.READ, mask.measurement.timepoint.patient) as change:
+    with reader_change(actor, mask.measurement.timepoint) as change:
         _check_current(actor, mask)
         if not Mask.objects.get(pk=mask.pk).can_guide:
             raise InputError("Correct a slice with the brush first, and accept the mask only afterwards.")
@@ -71,7 +69,7 @@ def guide_mask(actor: User, mask: Mask) -> None:
 
 
 def use_diameters(actor: User, mask: Mask) -> Measurement:
-    with user_change(actor, Right.READ, mask.measurement.timepoint.patient):
+    with reader_change(actor, mask.measurement.timepoint):
         _check_current(actor, mask)
         reason = "The diameters of the mask"
         return services.amend_finding(
@@ -83,7 +81,7 @@ def paint_organ(
     actor: User, scan: Scan, organ: Organ, slices: Runs, *, replaces: int | None
 ) -> OrganRegion | None:
     """`replaces` is the region that the reader saw. Erasing all of a region withdraws it."""
-    with user_change(actor, Right.READ, scan.study.timepoint.patient) as change:
+    with reader_change(actor, scan.study.timepoint) as change:
         old = OrganRegion.objects.filter(CURRENT, read__reader=actor, scan=scan, organ=organ).first()
         if (old.pk if old else None) != replaces:
             raise InputError(services.changed_elsewhere(f"The {organ} region"))
@@ -99,13 +97,13 @@ def paint_organ(
 def outline_organ(
     actor: User, scan: Scan, organ: Organ, region: Region, *, method: str, reason: str = ""
 ) -> OrganRegion:
-    with user_change(actor, Right.READ, scan.study.timepoint.patient, reason) as change:
+    with reader_change(actor, scan.study.timepoint, reason) as change:
         return _put_organ(change, actor, scan, organ, region, method)
 
 
 def accept_region(actor: User, region: OrganRegion) -> OrganRegion:
     """The cascade's liver as it is, in a new version that is the reader's."""
-    with user_change(actor, Right.READ, region.read.patient) as change:
+    with reader_change(actor, region.scan.study.timepoint) as change:
         _check_own_region(actor, region)
         if not OrganRegion.objects.filter(CURRENT, pk=region.pk).exists():
             raise InputError(services.changed_elsewhere(f"The {region.organ} region"))
@@ -119,7 +117,7 @@ def accept_region(actor: User, region: OrganRegion) -> OrganRegion:
 
 
 def withdraw_region(actor: User, region: OrganRegion, *, reason: str) -> None:
-    with user_change(actor, Right.READ, region.read.patient, reason) as change:
+    with reader_change(actor, region.scan.study.timepoint, reason) as change:
         _check_own_region(actor, region)
         change.withdraw("region withdrawn", region)
 
@@ -145,7 +143,7 @@ def attach_to_lesion(
     scan, timepoint, reason = source.scan, source.scan.study.timepoint, f"From {source}"
     region = load_region(source.file)
     seen = services.Observation(scan=scan, **axes_of(vars(mask_diameters(region, scan.geometry))))
-    with user_change(actor, Right.READ, timepoint.patient, reason) as change:
+    with reader_change(actor, timepoint, reason) as change:
         if isinstance(lesion, Role):
             measurement = services.add_lesion(
                 actor, timepoint, role=lesion, organ=organ, nodal=nodal, observation=seen

@@ -20,9 +20,8 @@ from trialweb.reads.models import Lesion, Measurement, Proposal, Read
 from trialweb.reads.tracking import Lead, case_of, leads_of
 from trialweb.scans.models import Scan
 from trialweb.scans.voxels import load_region, store_region
-from trialweb.trials.changes import user_change
+from trialweb.trials.horizon import reader_change
 from trialweb.trials.models import CURRENT
-from trialweb.trials.roles import Right
 
 
 def make_proposal(scan: Scan, region: Region, axes: dict[str, Any] | None = None, **values: Any) -> Proposal:
@@ -62,7 +61,7 @@ def accept_proposal(
     A mask that is the reader's own is set aside only if `replaces` is its id.
     """
     reason = f"Accepted from proposal {proposal.pk}"
-    with user_change(actor, Right.READ, proposal.read.patient) as change:
+    with reader_change(actor, proposal.scan.study.timepoint) as change:
         _check_open(actor, proposal)
         change.edit("proposal accepted", proposal, outcome=Proposal.Outcome.ACCEPTED)
         change.reason = reason
@@ -84,7 +83,7 @@ def accept_proposal(
 
 
 def dismiss_proposal(actor: User, proposal: Proposal) -> None:
-    with user_change(actor, Right.READ, proposal.read.patient) as change:
+    with reader_change(actor, proposal.scan.study.timepoint) as change:
         _check_open(actor, proposal)
         change.edit("proposal dismissed", proposal, outcome=Proposal.Outcome.DISMISSED)
 

@@ -14,6 +14,7 @@ from analysis.errors import InputError
 from analysis.response import ALLOWED_STATUSES, CRITERIA, Role, Status, find_criteria
 from analysis.response.checks import MAX_LESIONS
 from trialweb.accounts.models import User
+from trialweb.reads.acceptance import accept_only, start_read
 from trialweb.reads.cases import load_case, load_cases
 from trialweb.reads.extraction import request_background
 from trialweb.reads.locks import check_unlocked
@@ -24,6 +25,7 @@ from trialweb.scans.quality import check_readable
 from trialweb.scans.services import scans_at
 from trialweb.scans.voxels import load_region
 from trialweb.trials.changes import Change, user_change
+from trialweb.trials.horizon import reader_change
 from trialweb.trials.models import CURRENT, Patient, Timepoint
 from trialweb.trials.roles import Right
 
@@ -74,7 +76,7 @@ def add_lesion(
     segmenter: str = "",
     reason: str = "",
 ) -> Measurement:
-    with user_change(actor, Right.READ, timepoint.patient, reason) as change:
+    with reader_change(actor, timepoint, reason) as change:
         if role not in roles_to_add(timepoint):
             raise InputError("Targets and non-targets are chosen at baseline; anything found later is new.")
         if observation.status in (Status.ABSENT, Status.NOT_EVALUATED):
@@ -101,7 +103,7 @@ def record_finding(
     reason: str = "",
 ) -> Measurement:
     """`replaces` is the measurement that the reader saw, so that another tab's work is not overwritten."""
-    with user_change(actor, Right.READ, lesion.read.patient, reason) as change:
+    with reader_change(actor, timepoint, reason) as change:
         check_own(actor, lesion)
         old = lesion.measurements.filter(CURRENT, timepoint=timepoint).first()
         if (old.pk if old else None) != replaces:
@@ -119,7 +121,7 @@ def amend_finding(
 ) -> Measurement:
     """Change fields of its Observation. Moved lines get a new mask, unless the reader has worked on it."""
     lesion, timepoint = measurement.lesion, measurement.timepoint
-    with user_change(actor, Right.READ, timepoint.patient, reason) as change:
+    with reader_change(actor, timepoint, reason) as change:
         check_own(actor, lesion)
         if not lesion.measurements.filter(CURRENT, pk=measurement.pk).exists():
             raise InputError(changed_elsewhere(str(lesion)))
@@ -141,7 +143,7 @@ def changed_elsewhere(what: str) -> str:
 
 
 def clear_finding(actor: User, measurement: Measurement, *, reason: str) -> None:
-    with user_change(actor, Right.READ, measurement.timepoint.patient, reason) as change:
+    with reader_change(actor, measurement.timepoint, reason) as change:
         check_own(actor, measurement.lesion)
         check_unlocked(measurement.lesion.read_id, measurement.timepoint)
         change.withdraw("finding cleared", measurement)
@@ -165,7 +167,7 @@ def withdraw_with_findings(change: Change, lesion: Lesion) -> None:
 def record_own_call(
     actor: User, timepoint: Timepoint, *, criteria: str, response: str, reason: str
 ) -> RecordedCall:
-    with user_change(actor, Right.READ, timepoint.patient, reason) as change:
+    with reader_change(actor, timepoint, reason) as change:
         if not timepoint.is_follow_up:
             raise InputError(f"Response is called at follow-up timepoints, not at {timepoint.kind}.")
         if response not in find_criteria(criteria).responses:
@@ -181,9 +183,11 @@ def record_own_call(
 
 def accept_read(actor: User, read: Read, *, reason: str) -> None:
     with user_change(actor, Right.MANAGE, read.patient, reason) as change:
-        for other in read.patient.reads.filter(accepted=True).exclude(pk=read.pk):
-            change.edit("read set aside", other, accepted=False)
-        change.edit("read accepted", read, accepted=True)
+        if read.patient.reads.filter(patient__trial__central_review=True).exclude(reader=None).exists():
+            raise InputError(
+                "In a central review the first reader's read counts, or the adjudicator's choice."
+            )
+        accept_only(change, read.patient, read)
 
 
 @contextmanager
@@ -199,9 +203,7 @@ def keeping_reads_possible(patient: Patient) -> Iterator[None]:
 
 
 def own_read(change: Change, reader: User, patient: Patient) -> Read:
-    read = patient.reads.filter(reader=reader).first()
-    is_first = not patient.reads.exists()
-    return read or change.add("read started", Read(patient=patient, reader=reader, accepted=is_first))
+    return patient.reads.filter(reader=reader).first() or start_read(change, reader, patient)
 
 
 def check_own(reader: User, lesion: Lesion) -> None:

@@ -15,7 +15,8 @@ from trialweb.audit.models import AuditEntry
 from trialweb.jobs.activity import Activity, activity
 from trialweb.jobs.models import Job, JobQuerySet
 from trialweb.reads.cases import Case, load_case
-from trialweb.reads.models import Lesion, Mask, Measurement, OrganRegion, Read
+from trialweb.reads.locks import counting
+from trialweb.reads.models import Lesion, Mask, Measurement, OrganRegion, Read, RecordedCall
 from trialweb.scans.models import Scan
 from trialweb.trials.horizon import READERS_SEATS, timepoints_open_to
 from trialweb.trials.models import CURRENT, Assignment, Course, Membership, Patient, Timepoint
@@ -87,6 +88,10 @@ class Sight:
             return rows
         if not way or self._is_closed(model):
             return rows.none()
+        if self.membership.is_blinded:
+            rows = rows.filter(self._is_standing(model))
+        if self.is_adjudicator and to_read and to_timepoint and model in (Measurement, Mask, RecordedCall):
+            rows = rows.filter(counting(to_read, to_timepoint))
         if to_read:
             rows = rows.filter(Exists(self.reads.filter(pk=OuterRef(to_read))))
         if to_timepoint:
@@ -108,13 +113,15 @@ class Sight:
         return reads
 
     def case(self, patient: Patient, read: Read | None) -> Case:
-        return self.cut(load_case(patient, self.reads.filter(pk=read.pk) if read else Read.objects.none()))
+        """Of a read that came from `reads`. Drafts are for their reader alone."""
+        reads = Read.objects.filter(pk=read.pk) if read else Read.objects.none()
+        return self.cut(load_case(patient, reads).shown_to(self.user))
 
     def cut(self, case: Case) -> Case:
         """A blinded member's has no arm, outcome or later visit, so nothing derived can tell of one."""
         if not self.membership.is_blinded:
             return case
-        visits = set(self.timepoints.filter(patient=case.patient).values_list("pk", flat=True))
+        visits = dict(self.timepoints.filter(patient=case.patient).values_list("pk", "name"))
         lesions = set(self.rows(Lesion, case.patient.pk).values_list("pk", flat=True))
         measurements = {key: each for key, each in case.measurements.items() if key[1] in visits}
         patient = copy(case.patient)
@@ -129,6 +136,10 @@ class Sight:
             measurements=measurements,
             masks={each.pk: case.masks[each.pk] for each in measurements.values() if each.pk in case.masks},
             recorded_calls={key: each for key, each in case.recorded_calls.items() if key[0] in visits},
+            overrides=tuple(each for each in case.overrides if each.visit in visits.values()),
+            signatures={key: each for key, each in case.signatures.items() if key in visits},
+            amendments={key: each for key, each in case.amendments.items() if key in visits},
+            flags={key: each for key, each in case.flags.items() if key in visits},
         )
 
     def activity(self) -> Activity:
@@ -143,10 +154,16 @@ class Sight:
             return self.membership.is_blinded
         return model.__name__ == "Proposal" and self.is_adjudicator
 
-    def _is_lesion_in_sight(self) -> Any:
+    def _is_standing(self, model: type[Model]) -> Q:
+        """A study is often withdrawn for being another visit's. One that a read in sight used stays."""
+        if model is Scan:
+            drawn = Measurement.objects.filter(Q(scan=OuterRef("pk")) | Q(viable_scan=OuterRef("pk")))
+            return Q(study__superseded_at=None) | Q(Exists(drawn.filter(lesion__read__in=self.reads)))
+        return CURRENT if model.__name__ in ("Study", "Recording") else Q()
+
+    def _is_lesion_in_sight(self) -> Exists:
         """A lesion that was first seen at a later visit would tell of that visit."""
-        findings = Measurement.objects.filter(lesion=OuterRef("pk"))
-        return Exists(findings.filter(Exists(self.timepoints.filter(pk=OuterRef("timepoint")))))
+        return Exists(self.rows(Measurement).filter(lesion=OuterRef("pk")))
 
     def _is_readers_job(self) -> Q:
         outlines = self.reads.filter(outlines__recording__timepoint__in=self.timepoints)

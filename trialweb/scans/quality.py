@@ -11,7 +11,7 @@ from analysis.imaging.quality import Finding, ImagingProtocol, Technique, Verdic
 from analysis.patients.calendar import Calendar
 from trialweb.accounts.models import User
 from trialweb.scans.models import ImagingSettings, Scan, Waiver
-from trialweb.trials.changes import check_fields, user_change
+from trialweb.trials.changes import check_fields, membership_of, refuse_limited, user_change
 from trialweb.trials.models import CURRENT, Patient, Timepoint, Trial
 from trialweb.trials.roles import Right
 
@@ -106,6 +106,7 @@ def change_protocol(actor: User, trial: Trial, *, reason: str, **values: Any) ->
 def waive(actor: User, scan: Scan, *, reason: str) -> None:
     patient = scan.study.timepoint.patient
     with user_change(actor, Right.ENTER, patient, reason) as change:
+        refuse_limited(membership_of(actor, change.trial_id))
         if not reason.strip():
             raise InputError("Give the reason why this scan may be measured.")
         if quality_of(scan).is_readable:

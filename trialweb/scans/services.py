@@ -10,6 +10,7 @@ from trialweb.accounts.models import User
 from trialweb.scans.models import ImportedMask, Phase, Scan, Study
 from trialweb.storage import hash_of
 from trialweb.trials.changes import user_change, worker_change
+from trialweb.trials.horizon import reader_change
 from trialweb.trials.models import CURRENT, Timepoint
 from trialweb.trials.roles import Right
 
@@ -60,7 +61,7 @@ def summary_of(volumes: int, masks: int) -> str:
 
 
 def confirm_phase(actor: User, scan: Scan, phase: str, *, reason: str = "") -> None:
-    with user_change(actor, Right.READ, scan.study.timepoint.patient, reason) as change:
+    with reader_change(actor, scan.study.timepoint, reason) as change:
         if phase not in Phase.values:
             raise InputError("Choose the scan's contrast phase.")
         change.edit("phase confirmed", scan, phase=phase)

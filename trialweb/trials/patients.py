@@ -11,15 +11,18 @@ from analysis.patients.records import DURATIONS, Covariate, VisitKind
 from analysis.response.checks import MAX_VISITS
 from trialweb.accounts.models import User
 from trialweb.audit.services import snapshot
-from trialweb.trials.changes import Change, check_fields, membership_of, user_change
+from trialweb.trials.changes import Change, check_fields, membership_of, refuse_limited, user_change
 from trialweb.trials.models import CURRENT, Course, Covariates, Patient, Site, Timepoint, Trial
 from trialweb.trials.roles import Right
+
+RECORDED_ENDPOINTS = frozenset(f"{name}_{part}" for name in DURATIONS for part in ("days", "event"))
 
 
 def add_patient(
     actor: User, trial: Trial, *, code: str, site: str = "", arm: str = "", **dates: Any
 ) -> Patient:
     with user_change(actor, Right.ENTER, trial) as change:
+        _check_may_record(actor, trial, dates)
         patient = Patient.objects.create(trial=trial, **_identity(change, trial, None, code, site, arm))
         change.patient_id = patient.pk
         change.log("patient added", patient, after=snapshot(patient))
@@ -32,6 +35,7 @@ def change_patient(
 ) -> None:
     """Dates and outcomes that are not given stay as they are."""
     with user_change(actor, Right.ENTER, patient, reason) as change:
+        _check_may_record(actor, patient.trial, dates)
         change.edit("patient changed", patient, **_identity(change, patient.trial, patient, code, site, arm))
         old = patient.courses.get(CURRENT)
         new = Course(patient=patient, **Course.values_of(old.to_record([])) | dates)
@@ -41,6 +45,7 @@ def change_patient(
 
 def set_covariates(actor: User, patient: Patient, values: dict[str, Covariate], *, reason: str = "") -> None:
     with user_change(actor, Right.ENTER, patient, reason) as change:
+        refuse_limited(membership_of(actor, change.trial_id))
         old = patient.covariates.filter(CURRENT).first()
         change.replace("covariates recorded", old, Covariates(patient=patient, values=values))
 
@@ -86,6 +91,11 @@ def remove_timepoint(actor: User, timepoint: Timepoint) -> None:
             raise InputError(f"{timepoint.name} has scans or findings on record, so it stays.") from None
 
 
+def _check_may_record(actor: User, trial: Trial, values: dict[str, Any]) -> None:
+    if values.keys() & RECORDED_ENDPOINTS and membership_of(actor, trial.pk).is_limited:
+        raise InputError("A recorded endpoint replaces the central one, so a coordinator enters it.")
+
+
 def _identity(
     change: Change, trial: Trial, patient: Patient | None, code: str, site: str, arm: str
 ) -> dict[str, Any]:
@@ -95,7 +105,9 @@ def _identity(
     if keeps_arm and arm:
         raise InputError("You may not see arms, so cannot enter one.")
     others = trial.patients.exclude(pk=patient.pk) if patient else trial.patients.all()
-    if others.filter(code__iexact=code).exists():
+    if taken := others.filter(code__iexact=code).first():
+        if change.actor and not Patient.objects.visible_to(change.actor).filter(pk=taken.pk).exists():
+            raise InputError("That code cannot be used. Check it, or ask the trial's coordinator for one.")
         raise InputError(f"This trial already has a patient {code}.")
     identity = {"code": code, "site": _site(change, trial, site)}
     if keeps_arm:

@@ -18,7 +18,15 @@ from trialweb.jobs.services import JobKind, cancel
 from trialweb.reads.locks import check_unlocked, flag_visit
 from trialweb.reads.services import changed_elsewhere, own_read
 from trialweb.storage import content_hash, hash_of, store
-from trialweb.trials.changes import Change, check_fields, user_change, worker_change
+from trialweb.trials.changes import (
+    Change,
+    check_fields,
+    membership_of,
+    refuse_limited,
+    user_change,
+    worker_change,
+)
+from trialweb.trials.horizon import reader_change
 from trialweb.trials.models import CURRENT, Timepoint, Trial
 from trialweb.trials.roles import Right
 from trialweb.ultrasound.models import Echoes, Outline, Phantom, Recording, Spectra
@@ -66,6 +74,7 @@ def register_phantom(
         "band_mhz": band_mhz and list(band_mhz),
     }
     with user_change(actor, Right.ENTER, trial, reason) as change:
+        refuse_limited(membership_of(actor, change.trial_id))
         scanner = _as_spelt(trial.phantoms.all(), "scanner", scanner)
         setting = _as_spelt(trial.phantoms.filter(scanner=scanner), "setting", setting)
         new = Phantom(trial=trial, scanner=scanner, setting=setting, file="-", **samples.fields, **known)
@@ -89,6 +98,7 @@ def register_phantom(
 
 def withdraw_phantom(actor: User, phantom: Phantom, *, reason: str) -> None:
     with user_change(actor, Right.ENTER, phantom.trial, reason) as change:
+        refuse_limited(membership_of(actor, change.trial_id))
         if recordings_against(phantom).exists():
             raise InputError(
                 "Recordings are compared with this phantom. Register another in its place, or withdraw them."
@@ -133,7 +143,7 @@ def save_outline(
 ) -> Outline:
     """`replaces` is the outline that the reader saw, so that another tab's work is not overwritten."""
     patient = recording.timepoint.patient
-    with user_change(actor, Right.READ, patient, reason) as change:
+    with reader_change(actor, recording.timepoint, reason) as change:
         phantom = phantom_of(recording)
         if phantom is None or not Recording.objects.filter(CURRENT, pk=recording.pk).exists():
             raise InputError("This recording has been withdrawn.")
@@ -153,7 +163,7 @@ def save_outline(
 
 
 def withdraw_outline(actor: User, outline: Outline, *, reason: str) -> None:
-    with user_change(actor, Right.READ, outline.read.patient, reason) as change:
+    with reader_change(actor, outline.recording.timepoint, reason) as change:
         if outline.read.reader_id != actor.pk:
             raise InputError("This outline belongs to another reader's read.")
         check_unlocked(outline.read_id, outline.recording.timepoint)

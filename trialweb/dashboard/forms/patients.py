@@ -6,6 +6,7 @@ from analysis.patients.chronology import MAX_DAYS
 from analysis.patients.records import VisitKind
 from trialweb.dashboard.forms.fields import DateField, SuggestingInput, reason_field
 from trialweb.trials.models import PatientQuerySet
+from trialweb.trials.patients import RECORDED_ENDPOINTS
 
 
 class DaysField(forms.FloatField):
@@ -61,7 +62,9 @@ class PatientForm(forms.Form):
         label="Size at pathology, in mm", required=False, min_value=0, max_digits=12, decimal_places=6
     )
 
-    def __init__(self, others: PatientQuerySet, *args: Any, with_arm: bool, **kwargs: Any) -> None:
+    def __init__(
+        self, others: PatientQuerySet, *args: Any, with_arm: bool, with_endpoints: bool = True, **kwargs: Any
+    ) -> None:
         super().__init__(*args, **kwargs)
         for name, column in (("site", "site__name"), ("arm", "arm")):
             in_use = others.order_by(column).values_list(column, flat=True).distinct()
@@ -69,6 +72,9 @@ class PatientForm(forms.Form):
         if not with_arm:
             del self.fields["arm"]
             self.initial.pop("arm", None)
+        for name in () if with_endpoints else RECORDED_ENDPOINTS:
+            del self.fields[name]
+            self.initial.pop(name, None)
 
 
 class PatientChangeForm(PatientForm):

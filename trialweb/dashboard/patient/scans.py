@@ -13,12 +13,12 @@ from trialweb.scans.uploads import INTAKE
 from trialweb.trials.models import CURRENT, Timepoint
 
 
-def timepoint_rows(case: Case) -> list[dict[str, Any]]:
+def timepoint_rows(case: Case, *, with_outlines: bool = True) -> list[dict[str, Any]]:
     studies = Study.objects.filter(CURRENT, timepoint__patient=case.patient)
     studies = studies.select_related("timepoint").defer("report", "versions")
     studies = studies.prefetch_related("scans__imported_masks", "scans__waivers__created_by")
     intakes = list(case.patient.jobs.filter(kind=INTAKE.name))
-    recordings = recording_rows(case)
+    recordings = recording_rows(case, with_outlines=with_outlines)
     quality, rows = PatientQuality(case.patient), []
     for timepoint in case.timepoints:
         own = [job for job in intakes if job.arguments["timepoint"] == timepoint.pk]

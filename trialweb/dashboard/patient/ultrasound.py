@@ -18,11 +18,11 @@ def size_mm(echoes: Echoes) -> tuple[float, float]:
     return lines * acquisition.line_spacing_mm, samples * acquisition.sample_spacing_mm
 
 
-def recording_rows(case: Case) -> dict[int, list[dict[str, Any]]]:
+def recording_rows(case: Case, *, with_outlines: bool = True) -> dict[int, list[dict[str, Any]]]:
     """By timepoint id, each recording with its outline and result in the read that is shown."""
     recordings = list(Recording.objects.filter(CURRENT, timepoint__patient=case.patient))
     rows = defaultdict(list)
-    read = shown_read(case) if recordings else None
+    read = shown_read(case) if recordings and with_outlines else None
     for recording in recordings:
         outline = recording.outlines.filter(CURRENT, read=read).defer("polygons").first()
         spectra = stored.spectra_of(outline) if outline else None

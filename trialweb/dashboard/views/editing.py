@@ -6,7 +6,6 @@ from typing import Any
 
 from django.forms import Form
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_POST
 
 from analysis.errors import InputError
@@ -25,7 +24,7 @@ LINE_NAMES = {"long_axis": "Long axis", "short_axis": "Short axis", "viable_axis
 
 
 @require_POST
-@trial_page(right=Right.READ)
+@trial_page(right=Right.READ, limited=True)
 def amend_finding(page: TrialPage, measurement_id: int) -> HttpResponse:
     measurement = visible_measurement(page, measurement_id)
 
@@ -43,7 +42,7 @@ def amend_finding(page: TrialPage, measurement_id: int) -> HttpResponse:
 
 
 @require_POST
-@trial_page(right=Right.READ)
+@trial_page(right=Right.READ, limited=True)
 def type_enhancement(page: TrialPage, measurement_id: int) -> HttpResponse:
     measurement = visible_measurement(page, measurement_id)
 
@@ -55,7 +54,7 @@ def type_enhancement(page: TrialPage, measurement_id: int) -> HttpResponse:
 
 
 @require_POST
-@trial_page(right=Right.READ)
+@trial_page(right=Right.READ, limited=True)
 def correct_mask(page: TrialPage, mask_id: int) -> HttpResponse:
     mask = visible_mask(page, mask_id)
     return page.answer(
@@ -66,7 +65,7 @@ def correct_mask(page: TrialPage, mask_id: int) -> HttpResponse:
 
 def _mask_button(action: Callable[..., object]) -> Callable[..., HttpResponse]:
     @require_POST
-    @trial_page(right=Right.READ)
+    @trial_page(right=Right.READ, limited=True)
     def view(page: TrialPage, mask_id: int) -> HttpResponse:
         mask = visible_mask(page, mask_id)
         return page.answer(Form(page.posted), lambda values: action(page.user, mask))
@@ -80,7 +79,7 @@ use_diameters = _mask_button(mask_editing.use_diameters)
 
 
 @require_POST
-@trial_page(right=Right.READ)
+@trial_page(right=Right.READ, limited=True)
 def redo_mask(page: TrialPage, mask_id: int) -> HttpResponse:
     mask = visible_mask(page, mask_id)
     return page.answer(
@@ -89,15 +88,15 @@ def redo_mask(page: TrialPage, mask_id: int) -> HttpResponse:
 
 
 @require_POST
-@trial_page("patients", Right.READ)
+@trial_page("patients", Right.READ, limited=True)
 def accept_region(page: TrialPage, region_id: int) -> HttpResponse:
-    region = get_object_or_404(OrganRegion, pk=region_id, read__patient__in=page.patients)
+    region = page.find(OrganRegion, region_id)
     return page.answer(Form(page.posted), lambda _: mask_editing.accept_region(page.user, region))
 
 
-@trial_page("patients", Right.READ)
+@trial_page("patients", Right.READ, limited=True)
 def withdraw_region(page: TrialPage, region_id: int) -> HttpResponse:
-    region = get_object_or_404(OrganRegion, CURRENT, pk=region_id, read__patient__in=page.patients)
+    region = page.find(OrganRegion, region_id, CURRENT)
     return page.ask_why(
         partial(mask_editing.withdraw_region, page.user, region),
         title=f"Clear the {region}",
@@ -108,7 +107,7 @@ def withdraw_region(page: TrialPage, region_id: int) -> HttpResponse:
 
 
 @require_POST
-@trial_page(right=Right.READ)
+@trial_page(right=Right.READ, limited=True)
 def paint_organ(page: TrialPage, scan_id: int) -> HttpResponse:
     scan = visible_scan(page, scan_id)
     return page.answer(
@@ -118,9 +117,7 @@ def paint_organ(page: TrialPage, scan_id: int) -> HttpResponse:
 
 @trial_page("patients", Right.READ)
 def attach_mask(page: TrialPage, uploaded_id: int) -> HttpResponse:
-    source = get_object_or_404(
-        ImportedMask, pk=uploaded_id, scan__study__timepoint__patient__in=page.patients
-    )
+    source = page.find(ImportedMask, uploaded_id)
     timepoint = source.scan.study.timepoint
     lesions = Lesion.objects.filter(CURRENT, read__patient=timepoint.patient, read__reader=page.user)
     back = page.url("reading-room", timepoint.pk) + "?own"

@@ -3,7 +3,6 @@
 from typing import Any
 
 from django.http import Http404, HttpResponse, JsonResponse
-from django.shortcuts import get_object_or_404
 from django.views.decorators.cache import cache_control, never_cache
 from numpy.typing import NDArray
 
@@ -22,19 +21,19 @@ kept_by_browser = cache_control(private=True, max_age=3600)
 
 
 def visible_scan(page: TrialPage, scan_id: int) -> Scan:
-    return get_object_or_404(Scan, pk=scan_id, study__timepoint__patient__in=page.patients)
+    return page.find(Scan, scan_id)
 
 
 def visible_measurement(page: TrialPage, measurement_id: int) -> Measurement:
-    return get_object_or_404(Measurement, pk=measurement_id, timepoint__patient__in=page.patients)
+    return page.find(Measurement, measurement_id)
 
 
 def visible_mask(page: TrialPage, mask_id: int) -> Mask:
-    return get_object_or_404(Mask, pk=mask_id, measurement__timepoint__patient__in=page.patients)
+    return page.find(Mask, mask_id)
 
 
 def visible_proposal(page: TrialPage, proposal_id: int) -> Proposal:
-    return get_object_or_404(Proposal, pk=proposal_id, read__patient__in=page.patients)
+    return page.find(Proposal, proposal_id)
 
 
 def default_window(scan: Scan, organ: str = "") -> Window:
@@ -45,7 +44,7 @@ def default_window(scan: Scan, organ: str = "") -> Window:
 
 # Writing whole scans to the browser's disk would slow scrolling, and leave them there.
 @never_cache
-@trial_page()
+@trial_page(limited=True)
 def scan_slice(page: TrialPage, scan_id: int, axis: int, index: int) -> HttpResponse:
     """The raw values of `count` slices from this one on, each row by row, in the scan's `dtype`."""
     scan, count = visible_scan(page, scan_id), SLICE_COUNTS.get(page.request.GET.get("count", "1"))
@@ -57,7 +56,7 @@ def scan_slice(page: TrialPage, scan_id: int, axis: int, index: int) -> HttpResp
 
 
 @kept_by_browser
-@trial_page()
+@trial_page(limited=True)
 def scan_thumbnail(page: TrialPage, scan_id: int) -> HttpResponse:
     return thumbnail_of(visible_scan(page, scan_id))
 
@@ -76,17 +75,18 @@ def thumbnail_of(scan: Scan) -> HttpResponse:
 
 
 @kept_by_browser
-@trial_page()
+@trial_page(limited=True)
 def lesion_picture(page: TrialPage, measurement_id: int) -> HttpResponse:
     measurement = visible_measurement(page, measurement_id)
     if measurement.scan is None:
         raise Http404
-    mask, organ = measurement.masks.filter(CURRENT).first(), measurement.lesion.organ
+    mask = page.sight.rows(Mask).filter(CURRENT, measurement=measurement).first()
+    organ = measurement.lesion.organ
     return _close_up(page, measurement.scan, measurement.lines_on_grid(), mask.file if mask else "", organ)
 
 
 @kept_by_browser
-@trial_page()
+@trial_page(limited=True)
 def proposal_picture(page: TrialPage, proposal_id: int) -> HttpResponse:
     proposal = visible_proposal(page, proposal_id)
     if not proposal.long_axis:
@@ -114,7 +114,7 @@ def _close_up(page: TrialPage, scan: Scan, lines: list[NDArray[Any]], mask: str,
 
 
 @kept_by_browser
-@trial_page()
+@trial_page(limited=True)
 def mask_runs(page: TrialPage, mask_id: int) -> HttpResponse:
     mask = visible_mask(page, mask_id)
     assert mask.measurement.scan
@@ -122,14 +122,14 @@ def mask_runs(page: TrialPage, mask_id: int) -> HttpResponse:
 
 
 @kept_by_browser
-@trial_page()
+@trial_page(limited=True)
 def region_runs(page: TrialPage, region_id: int) -> HttpResponse:
-    region = get_object_or_404(OrganRegion, pk=region_id, read__patient__in=page.patients)
+    region = page.find(OrganRegion, region_id)
     return JsonResponse(to_runs(load_region(region.file), region.scan.geometry.shape))
 
 
 @kept_by_browser
-@trial_page()
+@trial_page(limited=True)
 def proposal_runs(page: TrialPage, proposal_id: int) -> HttpResponse:
     proposal = visible_proposal(page, proposal_id)
     return JsonResponse(proposed_runs(proposal))

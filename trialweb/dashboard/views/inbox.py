@@ -25,7 +25,7 @@ RECENT = 8
 LISTED_UPLOADS = 200
 
 
-@trial_page("scans", Right.ENTER)
+@trial_page("scans", Right.ENTER, limited=True)
 def inbox_page(page: TrialPage) -> HttpResponse:
     shown = page.paginate(_entries(page).open())
     rows = [(entry, propose(page.user, entry) if entry.state == "waiting" else None) for entry in shown]
@@ -43,13 +43,13 @@ def inbox_page(page: TrialPage) -> HttpResponse:
 
 
 @require_POST
-@trial_page("scans", Right.ENTER)
+@trial_page("scans", Right.ENTER, limited=True)
 def upload(page: TrialPage) -> HttpResponse:
     form = InboxUploadForm(page.posted, page.request.FILES)
     return page.answer(form, lambda values: upload_to_inbox(page.user, page.trial, **values))
 
 
-@trial_page("scans", Right.ENTER)
+@trial_page("scans", Right.ENTER, limited=True)
 def entry_page(page: TrialPage, entry_id: int) -> HttpResponse:
     entry = get_object_or_404(_entries(page), pk=entry_id)
     if entry.state != "waiting":
@@ -82,7 +82,7 @@ def entry_page(page: TrialPage, entry_id: int) -> HttpResponse:
 
 
 @require_POST
-@trial_page("scans", Right.ENTER)
+@trial_page("scans", Right.ENTER, limited=True)
 def confirm_sure(page: TrialPage) -> HttpResponse:
     """Only what the page showed: each `sure` is an entry's id and that of its proposed timepoint."""
     seen = dict(each.partition(":")[::2] for each in page.request.POST.getlist("sure"))
@@ -100,7 +100,7 @@ def confirm_sure(page: TrialPage) -> HttpResponse:
 
 
 @require_POST
-@trial_page("scans", Right.ENTER)
+@trial_page("scans", Right.ENTER, limited=True)
 def discard(page: TrialPage, entry_id: int) -> HttpResponse:
     entry = get_object_or_404(_entries(page), pk=entry_id)
     return page.act(
@@ -109,7 +109,7 @@ def discard(page: TrialPage, entry_id: int) -> HttpResponse:
 
 
 @kept_by_browser
-@trial_page(right=Right.ENTER)
+@trial_page(right=Right.ENTER, limited=True)
 def thumbnail(page: TrialPage, entry_id: int, number: int) -> HttpResponse:
     scans = get_object_or_404(_entries(page).open(), pk=entry_id).scans
     if number >= len(scans):

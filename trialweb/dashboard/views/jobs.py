@@ -21,7 +21,7 @@ URGENCY = Case(
 )
 
 
-@trial_page("jobs")
+@trial_page("jobs", limited=True)
 def job_list(page: TrialPage) -> HttpResponse:
     state = page.request.GET.get("state")
     jobs = page.jobs.filter(state=state) if state in State.values else page.jobs
@@ -37,7 +37,7 @@ def job_list(page: TrialPage) -> HttpResponse:
 
 
 @require_POST
-@trial_page("jobs", Right.RETRY)
+@trial_page("jobs", Right.RETRY, limited=True)
 def retry(page: TrialPage, job_id: int) -> HttpResponse:
     job = get_object_or_404(page.jobs, pk=job_id)
     return page.act(
@@ -45,6 +45,6 @@ def retry(page: TrialPage, job_id: int) -> HttpResponse:
     )
 
 
-@trial_page()
+@trial_page(limited=True)
 def poll(page: TrialPage) -> HttpResponse:
     return JsonResponse(asdict(page.sight.activity()))

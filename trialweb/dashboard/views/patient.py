@@ -12,7 +12,9 @@ from trialweb.dashboard.patient.lesions import lesion_grids
 from trialweb.dashboard.patient.predictions import prediction_section
 from trialweb.dashboard.patient.response import response_sections
 from trialweb.dashboard.patient.scans import timepoint_rows
+from trialweb.dashboard.patient.signatures import version_rows
 from trialweb.dashboard.patient.ultrasound import ultrasound_section
+from trialweb.dashboard.views import limited
 from trialweb.provenance import library_versions
 from trialweb.reads import services as read_services
 from trialweb.reads.cases import Case, load_case
@@ -24,9 +26,11 @@ from trialweb.trials.roles import Right
 VISITS_ACROSS_PAPER = 5
 
 
-@trial_page("patients")
+@trial_page("patients", limited=True)
 def patient_page(page: TrialPage, patient_id: int, read_id: int | None = None) -> HttpResponse:
     patient = page.patient(patient_id)
+    if page.membership.is_limited:
+        return limited.patient_page(page, patient, read_id)
     case = _case(patient, read_id)
     waiting = still_open(Proposal.objects.filter(read__patient=patient, read__reader=page.user))
     return page.render(
@@ -69,6 +73,7 @@ def _sections(page: TrialPage, case: Case) -> dict[str, Any]:
         "timepoints": timepoints,
         "covariates": sorted(case.covariates.items()),
         "imported_features": sum(map(len, imported)),
+        "versions": version_rows(page.sight, case, case.timepoints),
         **response_sections(case),
         **ultrasound_section(case, timepoints),
         **prediction_section(page.membership, case),

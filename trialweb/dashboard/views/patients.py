@@ -6,7 +6,6 @@ from typing import Any
 from django.db.models import Q
 from django.forms import model_to_dict
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_POST
 
 from analysis.errors import InputError
@@ -14,6 +13,7 @@ from analysis.patients.records import VisitKind
 from trialweb.dashboard.forms import patients as forms
 from trialweb.dashboard.forms.ultrasound import RF_SUFFIXES
 from trialweb.dashboard.page import TrialPage, trial_page
+from trialweb.dashboard.views import limited
 from trialweb.predictions.models import Predictor
 from trialweb.predictions.visibility import visible_predictors
 from trialweb.reads.digests import Live
@@ -27,8 +27,10 @@ from trialweb.trials.models import CURRENT
 from trialweb.trials.roles import Right
 
 
-@trial_page("patients")
+@trial_page("patients", limited=True)
 def patient_list(page: TrialPage) -> HttpResponse:
+    if page.membership.is_limited:
+        return limited.patient_list(page)
     query = page.request.GET.get("q", "").replace("\0", "").strip()
     matches = Q(code__icontains=query) | Q(site__name__icontains=query)
     if page.membership.sees_arm:
@@ -48,13 +50,14 @@ def _leading_predictor(page: TrialPage) -> Predictor | None:
     return min(trained, key=lambda each: not each.locked_model_id, default=None)
 
 
-@trial_page("patients", Right.ENTER)
+@trial_page("patients", Right.ENTER, limited=True)
 def add_patient(page: TrialPage) -> HttpResponse:
     return page.form(
         forms.PatientForm(
             page.patients,
             page.posted,
             with_arm=page.membership.sees_arm,
+            with_endpoints=not page.membership.is_limited,
             initial={"site": page.membership.site},
         ),
         lambda values: services.add_patient(page.user, page.trial, **values).get_absolute_url(),
@@ -64,7 +67,7 @@ def add_patient(page: TrialPage) -> HttpResponse:
     )
 
 
-@trial_page("patients", Right.ENTER)
+@trial_page("patients", Right.ENTER, limited=True)
 def change_patient(page: TrialPage, patient_id: int) -> HttpResponse:
     patient = page.patient(patient_id)
 
@@ -75,12 +78,16 @@ def change_patient(page: TrialPage, patient_id: int) -> HttpResponse:
 
     initial = model_to_dict(patient.courses.get(CURRENT)) | model_to_dict(patient) | {"site": patient.site}
     form = forms.PatientChangeForm(
-        page.patients, page.posted, with_arm=page.membership.sees_arm, initial=initial
+        page.patients,
+        page.posted,
+        with_arm=page.membership.sees_arm,
+        with_endpoints=not page.membership.is_limited,
+        initial=initial,
     )
     return page.form(form, submit, title=f"Edit {patient}", button="Save", back=patient.get_absolute_url())
 
 
-@trial_page("patients", Right.ENTER)
+@trial_page("patients", Right.ENTER, limited=True)
 def add_timepoint(page: TrialPage, patient_id: int) -> HttpResponse:
     patient = page.patient(patient_id)
 
@@ -102,7 +109,7 @@ def add_timepoint(page: TrialPage, patient_id: int) -> HttpResponse:
     )
 
 
-@trial_page("patients", Right.ENTER)
+@trial_page("patients", Right.ENTER, limited=True)
 def change_timepoint(page: TrialPage, timepoint_id: int) -> HttpResponse:
     timepoint = page.timepoint(timepoint_id)
     back = timepoint.patient.get_absolute_url()
@@ -123,7 +130,7 @@ def change_timepoint(page: TrialPage, timepoint_id: int) -> HttpResponse:
 
 
 @require_POST
-@trial_page("patients", Right.ENTER)
+@trial_page("patients", Right.ENTER, limited=True)
 def remove_timepoint(page: TrialPage, timepoint_id: int) -> HttpResponse:
     timepoint = page.timepoint(timepoint_id)
     return page.act(
@@ -134,7 +141,7 @@ def remove_timepoint(page: TrialPage, timepoint_id: int) -> HttpResponse:
 
 
 @require_POST
-@trial_page("patients", Right.ENTER)
+@trial_page("patients", Right.ENTER, limited=True)
 def upload(page: TrialPage, timepoint_id: int) -> HttpResponse:
     timepoint = page.timepoint(timepoint_id)
 
@@ -148,9 +155,9 @@ def upload(page: TrialPage, timepoint_id: int) -> HttpResponse:
     return page.answer(forms.UploadForm(page.posted, page.request.FILES), send)
 
 
-@trial_page("patients", Right.ENTER)
+@trial_page("patients", Right.ENTER, limited=True)
 def withdraw_study(page: TrialPage, study_id: int) -> HttpResponse:
-    study = get_object_or_404(Study, CURRENT, pk=study_id, timepoint__patient__in=page.patients)
+    study = page.find(Study, study_id, CURRENT)
     patient = study.timepoint.patient
 
     return page.ask_why(

@@ -7,7 +7,6 @@ from typing import Any
 from django.contrib import messages
 from django.forms import Form
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.views.decorators.http import require_POST
@@ -134,14 +133,14 @@ def _use(case: Case, timepoint: Timepoint, target: Lesion | Role) -> tuple[str, 
 
 
 @require_POST
-@trial_page(right=Right.READ)
+@trial_page(right=Right.READ, limited=True)
 def accept(page: TrialPage, proposal_id: int) -> HttpResponse:
     proposal = visible_proposal(page, proposal_id)
 
     def save(values: dict[str, Any]) -> Measurement:
         which = values["lesion"]
         if which.isdecimal():
-            lesion = get_object_or_404(Lesion, pk=which, read__patient__in=page.patients)
+            lesion = page.find(Lesion, which)
             return proposals.accept_proposal(page.user, proposal, lesion, replaces=values["replaces"])
         return proposals.accept_proposal(page.user, proposal, Role(which) if which else None)
 
@@ -149,14 +148,14 @@ def accept(page: TrialPage, proposal_id: int) -> HttpResponse:
 
 
 @require_POST
-@trial_page(right=Right.READ)
+@trial_page(right=Right.READ, limited=True)
 def dismiss(page: TrialPage, proposal_id: int) -> HttpResponse:
     proposal = visible_proposal(page, proposal_id)
     return page.answer(Form(page.posted), lambda values: proposals.dismiss_proposal(page.user, proposal))
 
 
 @require_POST
-@trial_page(right=Right.READ)
+@trial_page(right=Right.READ, limited=True)
 def find_liver(page: TrialPage, scan_id: int) -> HttpResponse:
     scan = visible_scan(page, scan_id)
     return page.answer(Form(page.posted), lambda values: cascade.request_cascade(page.user, scan))

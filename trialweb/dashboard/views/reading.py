@@ -3,7 +3,8 @@
 from functools import partial
 from typing import Any
 
-from django.http import HttpResponse
+from django.db.models import Prefetch, Q
+from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
@@ -19,14 +20,15 @@ from trialweb.dashboard.forms.reads import (
 from trialweb.dashboard.page import TrialPage, trial_page
 from trialweb.dashboard.views.findings import describe_finding, latest_segment_jobs
 from trialweb.dashboard.views.images import visible_scan
+from trialweb.dashboard.views.limited import named_reads
 from trialweb.dashboard.views.proposals import Offers, cascade_states, offers_at
 from trialweb.dashboard.views.room_state import room_state
 from trialweb.reads import services
-from trialweb.reads.cases import Case, load_case
+from trialweb.reads.cases import Case
 from trialweb.reads.masks import segmenters_for
 from trialweb.reads.models import Lesion, Measurement, OrganRegion, Read
 from trialweb.reads.organs import LYMPH_NODES, ORGANS
-from trialweb.scans.models import Phase
+from trialweb.scans.models import ImportedMask, Phase
 from trialweb.scans.quality import PatientQuality
 from trialweb.scans.services import confirm_phase, scans_at
 from trialweb.trials import roles
@@ -34,11 +36,12 @@ from trialweb.trials.models import CURRENT, Timepoint
 from trialweb.trials.roles import Right
 
 
-@trial_page("patients")
+@trial_page("patients", limited=True)
 def reading_room(page: TrialPage, timepoint_id: int, read_id: int | None = None) -> HttpResponse:
     timepoint = page.timepoint(timepoint_id)
-    reads = timepoint.patient.reads
-    scans = list(scans_at(timepoint).prefetch_related("imported_masks"))
+    reads = page.sight.rows(Read, timepoint.patient_id)
+    uploaded = Prefetch("imported_masks", page.sight.rows(ImportedMask))
+    scans = list(scans_at(timepoint).prefetch_related(uploaded))
     ultrasound_room = _ultrasound_room(page, timepoint, read_id)
     if ultrasound_room and not scans and "lesions" not in page.request.GET:
         return redirect(ultrasound_room)
@@ -47,13 +50,14 @@ def reading_room(page: TrialPage, timepoint_id: int, read_id: int | None = None)
     quality = PatientQuality(timepoint.patient)
     offers = offers_at(case, timepoint) if is_own else Offers()
     rows = _lesion_rows(case, timepoint, offers)
-    cascades = cascade_states(case, scans)
+    cascades = {} if page.sight.is_adjudicator else cascade_states(case, scans)
     return page.render(
         "reads/room.html",
         case=case,
         timepoint=timepoint,
         read_id=read_id,
         is_own=is_own,
+        named_reads=named_reads(page, timepoint.patient),
         other_room=ultrasound_room,
         accepted_elsewhere=reads.filter(accepted=True).exclude(reader=page.user).first() if is_own else None,
         scans=[(scan, quality.of(scan), cascades.get(scan.pk)) for scan in scans],
@@ -84,15 +88,19 @@ def own_query(page: TrialPage) -> str:
 
 def chosen_case(page: TrialPage, timepoint: Timepoint, read_id: int | None) -> tuple[Case, bool]:
     """The read to show, and whether it is the user's to change."""
-    reads = timepoint.patient.reads
+    if page.membership.role == roles.Role.SITE:
+        raise Http404
+    reads = page.sight.rows(Read, timepoint.patient_id)
     chosen = get_object_or_404(reads, pk=read_id) if read_id else _default_read(page, timepoint)
     is_own = page.membership.has(Right.READ) and (chosen is None or chosen.reader == page.user)
-    return load_case(timepoint.patient, reads.filter(pk=chosen.pk) if chosen else reads.none()), is_own
+    return page.sight.case(timepoint.patient, chosen), is_own
 
 
 def _default_read(page: TrialPage, timepoint: Timepoint) -> Read | None:
     """The user's own read if they have one or are here to start one, else the accepted read."""
-    reads = timepoint.patient.reads
+    if page.sight.is_adjudicator:
+        return page.sight.reads_of(timepoint.patient)[0]
+    reads = page.sight.rows(Read, timepoint.patient_id)
     own = reads.filter(reader=page.user).first() if page.membership.has(Right.READ) else None
     is_starting = page.membership.role == roles.Role.READER or "own" in page.request.GET
     return own if own or is_starting else reads.filter(accepted=True).first()
@@ -121,13 +129,13 @@ def _lesion_rows(case: Case, timepoint: Timepoint, offers: Offers) -> list[dict[
 
 
 @require_POST
-@trial_page(right=Right.READ)
+@trial_page(right=Right.READ, limited=True)
 def set_phase(page: TrialPage, scan_id: int) -> HttpResponse:
     scan = visible_scan(page, scan_id)
     return page.answer(PhaseForm(page.posted), lambda values: confirm_phase(page.user, scan, values["phase"]))
 
 
-@trial_page("patients", Right.READ)
+@trial_page("patients", Right.READ, limited=True)
 def change_phase(page: TrialPage, scan_id: int) -> HttpResponse:
     scan = visible_scan(page, scan_id)
     back = page.url("reading-room", scan.study.timepoint_id)
@@ -141,14 +149,14 @@ def change_phase(page: TrialPage, scan_id: int) -> HttpResponse:
 
 
 @require_POST
-@trial_page(right=Right.READ)
+@trial_page(right=Right.READ, limited=True)
 def save_finding(page: TrialPage, timepoint_id: int) -> HttpResponse:
     timepoint = page.timepoint(timepoint_id)
 
     def save(values: dict[str, Any]) -> None:
         seen, which, organ = _observation(page, values), values["lesion"], values["organ"]
         if which.isdecimal():
-            lesion = get_object_or_404(Lesion, pk=which, read__patient=timepoint.patient)
+            lesion = page.find(Lesion, which, Q(read__patient=timepoint.patient))
             services.record_finding(
                 page.user, lesion, timepoint, seen, replaces=values["replaces"], reason=values["reason"]
             )
@@ -175,11 +183,9 @@ def _observation(page: TrialPage, values: dict[str, Any]) -> services.Observatio
     return services.Observation(scan=scan, long_axis=long_axis, short_axis=short_axis, **typed)
 
 
-@trial_page("patients", Right.READ)
+@trial_page("patients", Right.READ, limited=True)
 def clear_finding(page: TrialPage, measurement_id: int) -> HttpResponse:
-    measurement = get_object_or_404(
-        Measurement, CURRENT, pk=measurement_id, timepoint__patient__in=page.patients
-    )
+    measurement = page.find(Measurement, measurement_id, CURRENT)
     back = page.url("reading-room", measurement.timepoint_id)
 
     return page.ask_why(
@@ -191,9 +197,9 @@ def clear_finding(page: TrialPage, measurement_id: int) -> HttpResponse:
     )
 
 
-@trial_page("patients", Right.READ)
+@trial_page("patients", Right.READ, limited=True)
 def withdraw_lesion(page: TrialPage, lesion_id: int) -> HttpResponse:
-    lesion = get_object_or_404(Lesion, CURRENT, pk=lesion_id, read__patient__in=page.patients)
+    lesion = page.find(Lesion, lesion_id, CURRENT)
     back = page.url("patient-read", lesion.read.patient_id, lesion.read_id)
 
     return page.ask_why(
@@ -205,7 +211,7 @@ def withdraw_lesion(page: TrialPage, lesion_id: int) -> HttpResponse:
     )
 
 
-@trial_page("patients", Right.READ)
+@trial_page("patients", Right.READ, limited=True)
 def own_call(page: TrialPage, timepoint_id: int) -> HttpResponse:
     timepoint = page.timepoint(timepoint_id)
     read = get_object_or_404(timepoint.patient.reads, reader=page.user)

@@ -12,7 +12,7 @@ from trialweb.dashboard.forms.trials import TokenForm
 from trialweb.dashboard.page import TrialPage, submit_form, trial_page
 
 
-@trial_page("tokens")
+@trial_page("tokens", limited=True)
 def tokens_page(page: TrialPage) -> HttpResponse:
     form = TokenForm(page.membership, page.posted)
 
@@ -28,7 +28,7 @@ def tokens_page(page: TrialPage) -> HttpResponse:
 
 
 @require_POST
-@trial_page("tokens")
+@trial_page("tokens", limited=True)
 def revoke_token(page: TrialPage, token_id: int) -> HttpResponse:
     token = get_object_or_404(page.trial.tokens, pk=token_id)
     return page.act(

@@ -17,7 +17,7 @@ from trialweb.ultrasound.uploads import uploaded_backscatter
 
 
 def visible_recording(page: TrialPage, recording_id: int) -> Recording:
-    return get_object_or_404(Recording, CURRENT, pk=recording_id, timepoint__patient__in=page.patients)
+    return page.find(Recording, recording_id, CURRENT)
 
 
 @trial_page("scans")
@@ -90,7 +90,7 @@ def _current_phantom(page: TrialPage, phantom_id: int) -> Phantom:
     return get_object_or_404(page.trial.phantoms, CURRENT, pk=phantom_id)
 
 
-@trial_page("patients", Right.ENTER)
+@trial_page("patients", Right.ENTER, limited=True)
 def upload_recording(page: TrialPage, timepoint_id: int) -> HttpResponse:
     timepoint = page.timepoint(timepoint_id)
     phantoms = list(page.trial.phantoms.filter(CURRENT))
@@ -113,7 +113,7 @@ def upload_recording(page: TrialPage, timepoint_id: int) -> HttpResponse:
     )
 
 
-@trial_page("patients", Right.ENTER)
+@trial_page("patients", Right.ENTER, limited=True)
 def withdraw_recording(page: TrialPage, recording_id: int) -> HttpResponse:
     recording = visible_recording(page, recording_id)
     patient = recording.timepoint.patient

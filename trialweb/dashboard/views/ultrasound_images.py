@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from django.http import Http404, HttpResponse
-from django.shortcuts import get_object_or_404
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -20,7 +19,7 @@ from trialweb.ultrasound.stored import load_frames, load_maps
 
 
 @kept_by_browser
-@trial_page()
+@trial_page(limited=True)
 def bmode_frame(page: TrialPage, recording_id: int, number: int) -> HttpResponse:
     recording = visible_recording(page, recording_id)
     if number >= recording.shape[0]:
@@ -31,10 +30,10 @@ def bmode_frame(page: TrialPage, recording_id: int, number: int) -> HttpResponse
 
 
 @kept_by_browser
-@trial_page()
+@trial_page(limited=True)
 def parametric_map(page: TrialPage, spectra_id: int, parameter: str) -> HttpResponse:
     """Little-endian float32 by frame, across and depth, cut down to the tumour. `Map-Grid` places it."""
-    spectra = get_object_or_404(Spectra, pk=spectra_id, outline__read__patient__in=page.patients)
+    spectra = page.find(Spectra, spectra_id)
     if parameter not in MAPS or not spectra.file:
         raise Http404
     maps = load_maps(spectra)

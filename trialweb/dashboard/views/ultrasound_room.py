@@ -16,6 +16,7 @@ from analysis.ultrasound.parameters import FEATURES, MAPS, TITLES, UNITS
 from trialweb.dashboard.forms.ultrasound import OutlineForm
 from trialweb.dashboard.page import TrialPage, trial_page
 from trialweb.dashboard.patient.ultrasound import size_mm
+from trialweb.dashboard.views.limited import named_reads
 from trialweb.dashboard.views.reading import chosen_case, own_query
 from trialweb.dashboard.views.ultrasound import visible_recording
 from trialweb.jobs.models import Job
@@ -43,7 +44,7 @@ class Shown:
         return self.spectra.values if self.spectra else {}
 
 
-@trial_page("patients")
+@trial_page("patients", limited=True)
 def ultrasound_room(page: TrialPage, timepoint_id: int, read_id: int | None = None) -> HttpResponse:
     timepoint = page.timepoint(timepoint_id)
     case, is_own = chosen_case(page, timepoint, read_id)
@@ -62,6 +63,7 @@ def ultrasound_room(page: TrialPage, timepoint_id: int, read_id: int | None = No
         timepoint=timepoint,
         read_id=read_id,
         is_own=is_own,
+        named_reads=named_reads(page, timepoint.patient),
         recordings=recordings,
         now=now,
         warning=stored.outline_warning(now.outline) if now.outline and not now.spectra else "",
@@ -70,7 +72,7 @@ def ultrasound_room(page: TrialPage, timepoint_id: int, read_id: int | None = No
         other_room=f"{lesion_room}?{'own&' if own_query(page) else ''}lesions",
         organs=ORGANS,
         has_scans=scans_at(timepoint).exists(),
-        counts_elsewhere=_counts_elsewhere(case),
+        counts_elsewhere=None if page.membership.is_limited else _counts_elsewhere(case),
         maps=[(name, TITLES[name], UNITS[name]) for name in MAPS],
         sizes=_sizes(case, timepoint),
         incomparable=stored.why_incomparable(*results) if results else "",
@@ -155,7 +157,7 @@ def _state(page: TrialPage, shown: Shown) -> dict[str, Any]:
 
 
 @require_POST
-@trial_page(right=Right.READ)
+@trial_page(right=Right.READ, limited=True)
 def save_outline(page: TrialPage, recording_id: int) -> HttpResponse:
     recording = visible_recording(page, recording_id)
     return page.answer(
@@ -163,9 +165,9 @@ def save_outline(page: TrialPage, recording_id: int) -> HttpResponse:
     )
 
 
-@trial_page("patients", Right.READ)
+@trial_page("patients", Right.READ, limited=True)
 def withdraw_outline(page: TrialPage, outline_id: int) -> HttpResponse:
-    own = stored.standing_outlines().filter(read__patient__in=page.patients, read__reader=page.user)
+    own = stored.standing_outlines().filter(pk__in=page.sight.rows(Outline), read__reader=page.user)
     outline = get_object_or_404(own, pk=outline_id)
     recording = outline.recording
     query = urlencode({"own": "", "scanner": recording.scanner})
