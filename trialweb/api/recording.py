@@ -10,7 +10,6 @@ from django.db.models import Model
 from django.http import HttpRequest, HttpResponseBase
 from django.utils.http import parse_header_parameters
 
-from trialweb.api.access import WAY_TO_PATIENT
 from trialweb.audit.routes import Route, arriving_by
 from trialweb.scans.models import Scan
 from trialweb.trials.changes import log_access
@@ -19,12 +18,12 @@ from trialweb.ultrasound.models import Recording, Spectra
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
-ROWS_IN_ADDRESSES: dict[str, type[Model]] = {
-    "patient_id": Patient,
-    "timepoint_id": Timepoint,
-    "scan_id": Scan,
-    "recording_id": Recording,
-    "spectra_id": Spectra,
+ROWS_IN_ADDRESSES: dict[str, tuple[type[Model], str]] = {
+    "patient_id": (Patient, "pk"),
+    "timepoint_id": (Timepoint, "patient"),
+    "scan_id": (Scan, "study__timepoint__patient"),
+    "recording_id": (Recording, "timepoint__patient"),
+    "spectra_id": (Spectra, "outline__read__patient"),
 }
 
 
@@ -64,8 +63,8 @@ def _storable(request: HttpRequest) -> dict[str, str]:
 
 
 def _patient(ids: dict[str, Any]) -> Patient | None:
-    for key, model in ROWS_IN_ADDRESSES.items():
+    for key, (model, way) in ROWS_IN_ADDRESSES.items():
         if key in ids:
-            whose = model._default_manager.filter(pk=ids[key]).values(WAY_TO_PATIENT[model])
+            whose = model._default_manager.filter(pk=ids[key]).values(way)
             return Patient.objects.filter(pk__in=whose).first()
     return None
