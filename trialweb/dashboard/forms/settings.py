@@ -10,7 +10,7 @@ from analysis.response.settings import Setting
 from trialweb.dashboard.forms.fields import reason_field
 from trialweb.review.variables import CHOICES
 from trialweb.trials.blinding import REVIEW_SETTINGS
-from trialweb.trials.models import Trial
+from trialweb.trials.models import Trial, default_adjudicated
 from trialweb.trials.services import PROTOCOL_CHOICES
 
 CRITERIA_CHOICES = [(name, criteria_label(name)) for name in CRITERIA]
@@ -37,14 +37,15 @@ class TrialForm(forms.ModelForm):
         choices=Trial._meta.get_field("readers_per_patient").choices or (),
         coerce=int,
         required=False,
-        help_text="In a central review. With two, a third person settles their disagreements.",
+        help_text="The review's settings are fixed once a visit is signed.",
     )
     adjudicated = forms.MultipleChoiceField(
         label="Two readers must agree on",
         choices=CHOICES,
+        initial=default_adjudicated,
         widget=forms.CheckboxSelectMultiple,
         required=False,
-        help_text="These three settings are fixed once a visit is signed.",
+        help_text="Otherwise a third person chooses between their reads.",
     )
     headings = {"central_review": "Central review"}
 
