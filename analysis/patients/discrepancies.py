@@ -63,5 +63,5 @@ def _pairs(own: Review, review: Review, criteria: str) -> Iterator[tuple[str, Vi
         if record and record.response:
             is_computed = review.basis(criteria) == "lesions" or call.sum_mm is not None or call.carried_from
             if is_computed and not review.unread_lesions(call.visit):
-                yield record.response, call, earlier
+                yield record.response, call.computed or call, earlier
             earlier |= {record.response}

@@ -65,7 +65,7 @@ def _overridden(call: VisitCall, timepoint: Timepoint, override: Override, rules
         category=rules.responses[override.response],
         why=sentences(override.why, f"The findings give {call.response}.", call.why),
         restarts_run=False,
-        overruled=call,
+        computed=call,
         carried_from=None,
     )
 

@@ -47,9 +47,11 @@ class VisitCall:
     restarts_run: bool = False
     """It cancels one run of unconfirmed progression and opens another."""
     overruled: "VisitCall | None" = None
-    """The call that the findings gave, where the reader's recorded or signed call stands in its place."""
+    """The call that the sum gave, where the reader's recorded call stands in its place."""
     carried_from: str | None = None
     """The earlier visit whose progression stands here, although this visit's findings give another call."""
+    computed: "VisitCall | None" = None
+    """The call that the findings give, where an `Override` stands in its place."""
 
 
 @dataclass(frozen=True, slots=True)

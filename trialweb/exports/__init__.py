@@ -9,11 +9,13 @@ from trialweb.exports.table import BaseTable, Selection
 # Each module of tables, with the heading that it has on the Export page.
 MODULES = {
     "clinical": "Patients",
+    "queries": "Patients",
     "lesions": "Lesions",
     "features": "Lesions",
     "agreement": "Lesions",
     "ultrasound": "Ultrasound",
     "outcomes": "Calls and endpoints",
+    "signatures": "Central review",
     "response": "Response by arm",
     "predictions": "Models",
     "performance": "Models",

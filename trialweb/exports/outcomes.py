@@ -62,6 +62,7 @@ def _call_values(case: Case, criteria: str, call: response.VisitCall) -> Row:
     return {
         "basis": case.review.basis(criteria),
         "response": call.response,
+        "computed_response": (call.computed or call).response,
         "sum_mm": call.sum_mm,
         "sum_complete": call.complete,
         "baseline_sum_mm": case.review.assessment(criteria).baseline_sum_mm,
@@ -147,7 +148,8 @@ TABLES = (
         | CRITERIA
         | BASIS
         | {
-            "response": "The computed call.",
+            "response": "The call that counts: the computed one, or in a central review the signed one.",
+            "computed_response": "What it would be without the signature. `why` has the reader's reason.",
             "sum_mm": number(
                 "The sum of diameters; under irRECIST it includes new measured lesions.", unit="mm"
             ),

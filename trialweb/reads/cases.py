@@ -44,6 +44,8 @@ class Case:
     partial_timepoints: frozenset[int] = frozenset()
     # Whether it holds only what counts in a central review.
     as_signed: bool = False
+    # Every signature, the oldest first.
+    versions: list[Signature] = field(default_factory=list)
     # These are by timepoint id.
     signatures: dict[int, Signature] = field(default_factory=dict)
     amendments: dict[int, Reopening] = field(default_factory=dict)
@@ -275,9 +277,11 @@ def _fill_reads(by_read: dict[int, Case], reads: QuerySet[Read], as_signed: bool
 
 
 def _fill_signatures(by_read: dict[int, Case], reads: QuerySet[Read]) -> None:
-    for signature in Signature.objects.filter(CURRENT, read__in=reads):
+    for signature in Signature.objects.filter(read__in=reads):
         if case := by_read.get(signature.read_id):
-            case.signatures[signature.timepoint_id] = signature
+            case.versions.append(signature)
+            if signature.superseded_at is None:
+                case.signatures[signature.timepoint_id] = signature
     for each in Reopening.objects.filter(CURRENT, signature__read__in=reads).select_related("signature"):
         case, visit = by_read.get(each.signature.read_id), each.signature.timepoint_id
         if case and each.is_amendment:
@@ -289,7 +293,7 @@ def _fill_signatures(by_read: dict[int, Case], reads: QuerySet[Read]) -> None:
 def _overrides(case: Case) -> tuple[Override, ...]:
     """A reader who is amending a visit sees what its findings give."""
     return tuple(
-        Override(visit.name, criteria, call["signed"], f"Signed as {call['signed']}: “{call['reason']}”.")
+        Override(visit.name, criteria, call["signed"], f"Signed as {call['signed']}: “{call['reason'].rstrip('.')}”.")
         for visit in case.timepoints
         if visit.pk in case.signatures and (case.as_signed or visit.pk not in case.amendments)
         for criteria, call in case.signatures[visit.pk].calls.items()
@@ -343,8 +347,8 @@ def _why_outdated(case: Case, visit: Timepoint, criteria: str, signed: dict[str,
         return ""
     if signed is None:
         return f"{label} now defines progression, and is not signed." * (criteria == case.trial.pfs_criteria)
-    if (now.overruled or now).response != signed["computed"]:
+    if (now.computed or now).response != signed["computed"]:
         # What a later scan dates back to this visit was not there to be signed.
         now = case.review.call_as_of(visit.name, criteria)
-    computed = (now.overruled or now).response
+    computed = (now.computed or now).response
     return f"{label} gave {signed['computed']}, and now gives {computed}." * (computed != signed["computed"])

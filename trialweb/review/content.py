@@ -68,7 +68,7 @@ def computed_calls(case: Case, timepoint: Timepoint) -> dict[str, VisitCall]:
     """As known at that visit: nothing later is part of what is signed."""
     names = (name for name in case.trial.criteria if case.call(timepoint, name))
     calls = {name: case.review.call_as_of(timepoint.name, name) for name in names}
-    return {name: call.overruled or call for name, call in calls.items()}
+    return {name: call.computed or call for name, call in calls.items()}
 
 
 def with_overrides(content: Content, overrides: Overrides) -> Content:

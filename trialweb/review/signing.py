@@ -1,6 +1,6 @@
 """A reader signs each visit, and changes a signed one only by an amendment. See docs/review/reading.md."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from django.views.decorators.debug import sensitive_variables
 
@@ -27,7 +27,8 @@ __all__ = ["State", "content_hash", "flag_visit", "signed_case", "visit_states"]
 MEANING = "I read this visit. These findings and calls are mine, and are complete and accurate."
 
 
-class Sheet(NamedTuple):
+@dataclass(frozen=True)
+class Sheet:
     """What a reader is shown before signing."""
 
     state: State

@@ -17,7 +17,10 @@ from analysis.prediction.results import Estimate
 from analysis.tables.mapping import row_ranges
 from trialweb.dashboard.figures.base import STALE, Figure, category_class, marked
 from trialweb.dashboard.patient.ultrasound import size_mm
+from trialweb.reads.cases import Case
 from trialweb.reads.listing import Chip
+from trialweb.reads.states import visit_states
+from trialweb.trials.models import Timepoint
 from trialweb.ultrasound.models import Echoes
 
 register = template.Library()
@@ -43,6 +46,11 @@ def chip_by(call: str, criteria: str) -> SafeString:
 @register.filter
 def criteria_label(name: str) -> str:
     return response.criteria_label(name)
+
+
+@register.filter
+def visit_state(case: Case, timepoint: Timepoint) -> str:
+    return visit_states(case)[timepoint.pk]
 
 
 @register.filter

@@ -61,7 +61,7 @@ def patient_report(page: TrialPage, patient_id: int, read_id: int | None = None)
 
 def _case(patient: Patient, read_id: int | None) -> Case:
     chosen = get_object_or_404(patient.reads, pk=read_id) if read_id else None
-    return load_case(patient, patient.reads.filter(pk=chosen.pk) if chosen else None)
+    return load_case(patient, patient.reads.filter(pk=chosen.pk) if chosen else None).signed
 
 
 def _sections(page: TrialPage, case: Case) -> dict[str, Any]:

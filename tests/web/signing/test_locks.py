@@ -1,0 +1,88 @@
+from decimal import Decimal
+
+import pytest
+
+from analysis.errors import InputError
+from analysis.response import Role
+from tests.web.cast import proposed_tumour, run_jobs
+from tests.web.sonography import box, phantom_for, tissue
+from trialweb.reads import mask_editing, proposals, services
+from trialweb.reads.features import StoredFeatures
+from trialweb.reads.masks import why_not_needed
+from trialweb.reads.models import Mask
+from trialweb.ultrasound import services as ultrasound
+from trialweb.ultrasound.stored import current_spectra
+
+WHY = {"reason": "Second thoughts"}
+SEEN = services.Observation(size_mm=Decimal(20))
+
+
+def volume(case, visit):
+    row = StoredFeatures([case], "volume-density").of_lesion(case, case.finding(case.lesions[0], visit))
+    return row.values["volume_mm3"]
+
+
+def test_nothing_changes_a_signed_visit(desk, cast):
+    reader, visit = desk.reader, desk.visit(-7)
+    desk.lesion = lesion = cast.featured(visit, 24, (7000, 50, 10))
+    finding = desk.finding(-7)
+    mask, tumour = finding.masks.get(), proposed_tumour(finding)
+    liver = {"organ": "liver", "method": Mask.CASCADE, "volume_mm3": 1, "mean_value": 0, "file": tumour.file}
+    region = lesion.read.regions.create(scan=finding.scan, **liver)
+    desk.sign(-7)
+    desk.read({56: 20})
+    for change in (
+        lambda: desk.measure(-7, 30),
+        lambda: services.add_lesion(
+            reader, visit, role=Role.TARGET, organ="Lung", nodal=False, observation=SEEN
+        ),
+        lambda: services.amend_finding(reader, finding, mean_hu=Decimal(4), **WHY),
+        lambda: services.clear_finding(reader, finding, **WHY),
+        lambda: services.withdraw_lesion(reader, lesion, **WHY),
+        lambda: services.record_own_call(reader, desk.visit(56), criteria="RECIST1.1", response="PD", **WHY),
+        lambda: proposals.accept_proposal(reader, tumour, lesion),
+        lambda: mask_editing.use_diameters(reader, mask),
+        lambda: mask_editing.accept_mask(reader, mask),
+        lambda: mask_editing.redo_mask(reader, mask),
+        lambda: mask_editing.guide_mask(reader, mask),
+        lambda: mask_editing.accept_region(reader, region),
+        lambda: mask_editing.withdraw_region(reader, region, **WHY),
+        lambda: mask_editing.paint_organ(reader, finding.scan, "liver", {}, replaces=region.pk),
+    ):
+        with pytest.raises(InputError, match="locked"):
+            change()
+    assert "signed" in why_not_needed(finding, mask.pk)
+
+
+def test_features_stay_as_signed_through_an_amendment(desk, cast):
+    visit = desk.visit(-7)
+    cast.featured(visit, 24, (7000, 50, 10))
+    signed = desk.sign(-7)
+    desk.amend(-7)
+    mask_editing.accept_mask(desk.reader, desk.finding(-7).masks.get())
+    desk.measure(-7, 30)
+    assert volume(desk.signed, visit) == 7000
+    desk.abandon(-7)
+    assert desk.sheet(-7).content_hash == signed.content_hash
+    assert [mask.volume_mm3 for mask in desk.signed.masks.values()] == [7000]
+
+
+def test_an_ultrasound_outline_is_locked_and_counts_as_signed(desk, cast):
+    recording = ultrasound.add_recording(
+        cast.coordinator, desk.visit(-7), tissue(1), phantom=phantom_for(cast)
+    )
+    outline = ultrasound.save_outline(desk.reader, recording, box())
+    run_jobs()
+    assert not current_spectra([desk.signed])
+    signed = desk.sign(-7)
+    with pytest.raises(InputError, match="locked"):
+        ultrasound.save_outline(desk.reader, recording, box(), replaces=outline.pk)
+    with pytest.raises(InputError, match="locked"):
+        ultrasound.withdraw_outline(desk.reader, outline, **WHY)
+    desk.amend(-7)
+    ultrasound.withdraw_outline(desk.reader, outline, **WHY)
+    assert [each.outline for each in current_spectra([desk.signed]).values()] == [outline]
+    desk.abandon(-7)
+    assert desk.sheet(-7).content_hash == signed.content_hash
+    ultrasound.withdraw_recording(cast.coordinator, recording, **WHY)
+    assert desk.states == ["sign-again"]
