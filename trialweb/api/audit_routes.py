@@ -103,7 +103,7 @@ def export_audit_trail(request: HttpRequest, trial_id: int, query: Query[AuditFi
     subject = f"audit trail {patient}" if patient else "audit trail"
     name = f"{file_name(access.trial, subject)}.{query.format}"
     # First, so that the copy records its own making.
-    log_access(access.user, access.trial, "audit trail exported", name, patient, **request.GET.dict())
+    log_access(access.user, access.trial, "audit trail exported", name, patient, query=request.GET.dict())
     source: dict[str, Any] = {"chain": Chain.objects.get(pk=trial_id), "entries": entries}
     source["redact"] = partial(redact, access.membership)
     if query.format == "json":

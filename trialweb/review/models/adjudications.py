@@ -3,12 +3,13 @@ from typing import Self
 from django.db import models
 from django.urls import reverse
 
+from trialweb.audit.models import WriteOnceQuerySet
 from trialweb.reads.models import Read
 from trialweb.review.variables import VARIABLES
 from trialweb.trials.models import CURRENT, Patient, Versioned
 
 
-class AdjudicationQuerySet(models.QuerySet["Adjudication"]):
+class AdjudicationQuerySet(WriteOnceQuerySet):
     def open(self) -> Self:
         return self.filter(CURRENT, decision=None)
 
