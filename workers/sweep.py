@@ -13,6 +13,7 @@ from trialweb.jobs import broker, leases
 from trialweb.predictions.refresh import request_refreshes
 from trialweb.reads.digests import request_digests
 from trialweb.reads.tracking import request_tracking
+from trialweb.review.adjudication import reconcile_changed
 from trialweb.review.drafts import keep_drafts_current
 from trialweb.scans.uploads import discard_finished_uploads
 
@@ -27,6 +28,7 @@ def sweep() -> None:
         discard_finished_uploads,
         discard_abandoned_imports,
         clear_temporary_files,
+        reconcile_changed,
         request_tracking,
         keep_drafts_current,
         request_refreshes,

@@ -47,7 +47,7 @@ def heads(*arguments):
 
 def faults(*arguments):
     out, err = StringIO(), StringIO()
-    with pytest.raises(CommandError, match="faults? found"):
+    with pytest.raises(CommandError, match=r"faults? found"):
         call_command("verify", *arguments, stdout=out, stderr=err)
     assert not out.getvalue()
     return err.getvalue()

@@ -94,7 +94,7 @@ def list_sign_ins(request: HttpRequest, trial_id: int, query: Query[SignInFilter
     openapi_extra=answers_with_file("text/csv", "application/json"),
 )
 def export_audit_trail(request: HttpRequest, trial_id: int, query: Query[AuditFile]) -> HttpResponseBase:
-    """The oldest first. The JSON has what is needed to check the chain. For those who export, and monitors."""
+    """The oldest first. The JSON can be checked by its hashes. For those who export, and monitors."""
     access = Access(request, trial_id)
     if access.membership.role != Role.MONITOR:
         access.caller.membership_for(trial_id, Right.EXPORT)

@@ -38,7 +38,7 @@ def trail_faults(trial_ids: Iterable[int], kept: Iterable[Head] = ()) -> Iterato
     ends = {head.chain: head for head in heads()}
     openings = AuditEntry.objects.filter(chain=INSTALLATION, action=TRAIL_OPENED)
     opened = [Head(entry.subject_id, 1, entry.after.get("first_hash")) for entry in openings]
-    claims = {head: "the installation's trail" for head in opened} | {head: "the kept head" for head in kept}
+    claims = dict.fromkeys(opened, "the installation's trail") | dict.fromkeys(kept, "the kept head")
     used = AuditEntry.objects.order_by().values_list("chain", flat=True).distinct()
     announced = {INSTALLATION, *(head.chain for head in opened)}
     for chain in sorted({*ends, *used, *trial_ids, *(head.chain for head in claims)}):

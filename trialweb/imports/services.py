@@ -132,7 +132,7 @@ def request_apply(actor: User, source: Import, *, fingerprint: str | None = None
             )
         if fingerprint not in (None, source.preview["fingerprint"]):
             raise InputError("The preview has changed since you saw it. Look at it again.")
-        change.log("import approved", source, after={"preview": source.preview["fingerprint"]})
+        change.log("import approved", source)
         _request(actor, source, apply=source.preview["fingerprint"])
 
 

@@ -39,7 +39,7 @@ def _listing(
     people_only = page.request.GET.get("by") == "people"
     is_valid = form.is_valid()
     filters = {name: value for name, value in form.cleaned_data.items() if value}
-    asked = filters | ({"people_only": True} if people_only else {})
+    asked: dict[str, Any] = filters | ({"people_only": True} if people_only else {})
     shown = page.paginate(trail.matching(entries, **asked) if is_valid else entries.none())
     for entry in shown:
         trail.redact(page.membership, entry)
