@@ -1,6 +1,7 @@
 """The routes of everything but tables."""
 
 from trialweb.api import (
+    adjudication_routes,
     audit_routes,
     cut_routes,
     image_routes,
@@ -32,6 +33,7 @@ ROUTERS = [
     read_routes.router,
     signing_routes.router,
     query_routes.router,
+    adjudication_routes.router,
     mask_routes.router,
     proposal_routes.router,
     ultrasound_routes.router,

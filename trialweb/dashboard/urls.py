@@ -2,6 +2,8 @@ from django.urls import include, path
 
 from trialweb.dashboard.views import (
     accounts,
+    adjudications,
+    assignments,
     audit,
     compare,
     cuts,
@@ -24,6 +26,7 @@ from trialweb.dashboard.views import (
     proposals,
     quality,
     queries,
+    readers,
     reading,
     response,
     segmentation,
@@ -193,6 +196,10 @@ within_trial = [
         import_withdrawals.withdraw_visit,
         name="withdraw-imported-visit",
     ),
+    path("assignments/", assignments.assignments_page, name="assignments"),
+    path("adjudications/", adjudications.adjudication_list, name="adjudications"),
+    path("adjudications/<int:adjudication_id>/", adjudications.adjudication_page, name="adjudication"),
+    path("readers/", readers.readers_page, name="readers"),
     path("audit/", audit.audit_trail, name="audit"),
     path("audit/sign-ins/", audit.sign_ins, name="sign-ins"),
     path("members/", trials.members, name="members"),

@@ -16,6 +16,7 @@ MODULES = {
     "ultrasound": "Ultrasound",
     "outcomes": "Calls and endpoints",
     "signatures": "Central review",
+    "readers": "Readers and adjudication",
     "response": "Response by arm",
     "predictions": "Models",
     "performance": "Models",

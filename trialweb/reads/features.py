@@ -6,7 +6,7 @@ from analysis.errors import InputError
 from analysis.features import FEATURE_SETS, liver, needs_aorta, set_title
 from analysis.features.liver import LIVER
 from trialweb.reads.cases import Case
-from trialweb.reads.locks import counting
+from trialweb.reads.locks import kept_rows
 from trialweb.reads.models import FeatureInputs, FeatureSet, Measurement, Organ, OrganRegion, ParameterFile
 from trialweb.scans.models import Scan
 from trialweb.trials.models import CURRENT, Trial
@@ -37,8 +37,10 @@ class StoredFeatures:
         self._is_withdrawn = set_name not in BUILT_IN and any(file.set_name == set_name for file in withdrawn)
         reads = [case.read.pk for case in cases if case.read and case.read.reader_id]
         as_signed = any(case.as_signed for case in cases)
-        kept = counting("read", "scan__study__timepoint") if as_signed else CURRENT
-        regions = OrganRegion.objects.filter(kept, read__in=reads)
+        kept = kept_rows("read", "scan__study__timepoint", as_signed=as_signed)
+        regions = OrganRegion.objects.filter(kept, read__in=reads, scan__study__superseded_at=None)
+        replaced = Scan.objects.filter(study__superseded_at__isnull=False).only("pk")
+        self._replaced = replaced.filter(study__timepoint__patient__reads__in=reads)
         # What an open amendment has replaced still counts.
         amended = [case for case in cases if as_signed and case.amendments]
         held = Q(mask__in=[mask.pk for case in amended for mask in case.masks.values()])
@@ -52,6 +54,7 @@ class StoredFeatures:
         of_lesions = rows.filter(
             Q(mask__superseded_at=None, mask__measurement__superseded_at=None) | held,
             name=self._lesion_set,
+            mask__measurement__scan__study__superseded_at=None,
             mask__measurement__lesion__read__in=reads,
         )
         self._rows = {row.inputs: row for row in of_lesions}

@@ -55,7 +55,13 @@ def leads_of(case: Case) -> list[Lead]:
     for lesion, timepoint in unrecorded:
         source = _last_finding(case, lesion, timepoint, readable)
         mask = case.mask(source)
-        if source and source.scan and mask and (scan := _most_alike(source.scan, readable.get(timepoint.pk))):
+        if (
+            source
+            and source.scan
+            and mask
+            and not source.scan.study.superseded_at
+            and (scan := _most_alike(source.scan, readable.get(timepoint.pk)))
+        ):
             leads.append(Lead(source, mask, source.scan, scan))
     return leads
 

@@ -7,7 +7,6 @@ from typing import BinaryIO
 
 from django.db.models import Min, Q, QuerySet
 from django.db.models.functions import Coalesce
-from django.http import Http404
 
 from analysis.errors import InputError
 from trialweb.accounts.models import User
@@ -52,12 +51,6 @@ def replace_with_stored(actor: User, old: Study, new: Study, *, reason: str) -> 
         check_whole(new.report.get("problems", []))
         set_aside(change, old)
         return record_replacement(change, old, new)
-
-
-def find_study(member: Membership, pk: int) -> Study:
-    if study := Study.objects.filter(pk=pk, timepoint__in=Sight(member).timepoints).first():
-        return study
-    raise Http404
 
 
 def candidates_for(old: Study) -> QuerySet[Study]:
