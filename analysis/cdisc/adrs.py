@@ -57,7 +57,11 @@ class ResponseRows:
         for call in review.assessment(criteria).visits:
             key = call.visit, criteria
             source: Row = ("ADTR", "AVAL", sums[key]) if key in sums else NO_SOURCE
-            is_as_recorded = call.overruled or (review.basis(criteria) != "lesions" and call.sum_mm is None)
+            is_as_recorded = (
+                call.overruled
+                or call.computed
+                or (review.basis(criteria) != "lesions" and call.sum_mm is None)
+            )
             if is_as_recorded and key in sources.calls:
                 source = "RS", "RSSTRESC", sources.calls[key]
             timing = self._timeline.analysed(call.visit, call.day)

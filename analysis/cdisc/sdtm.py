@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from analysis.cdisc.datasets import Row
 from analysis.cdisc.study import Study, Timeline, category, evaluator, flag
-from analysis.patients.records import FindingRecord, PatientRecord, When
+from analysis.patients.records import CallRecord, FindingRecord, PatientRecord, When
 from analysis.patients.review import Review
 from analysis.response import Lesion, Role, Status
 from analysis.response.lineage import Lineage
@@ -102,7 +102,12 @@ class Collected:
             self._append("TU", self.tu, (name, test, _TEST_NAMES[test], kind, role, role, site, *ending))
 
     def _add_calls(self, review: Review, sources: Sources) -> None:
-        calls, numbers = review.read.calls, self._timeline.numbers
+        signed = {
+            (visit, criteria): CallRecord(response)
+            for visit, own in review.read.signed.items()
+            for criteria, response in own.items()
+        }
+        calls, numbers = review.read.calls | signed, self._timeline.numbers
         for visit, criteria in sorted(calls, key=lambda key: (numbers[key[0]], key[1])):
             call, link = calls[visit, criteria], self._link(visit)
             ending = self._ending(visit, call.when)

@@ -87,8 +87,8 @@ class ReadRecord:
     in_progress: bool = False
     """A missing finding is one still to be made. In an imported read that lesion was not evaluated."""
     overrides: tuple[Override, ...] = ()
-    signed: frozenset[str] = frozenset()
-    """Visits that no endpoint waits for, even if a lesion has since been added at baseline."""
+    signed: dict[str, dict[str, str]] = field(default_factory=dict)
+    """Signed calls by visit, then criteria. No endpoint waits for a signed visit to be read."""
 
 
 @dataclass(slots=True)

@@ -70,6 +70,10 @@ def accounts(trial: Trial, whole: list[Dossier], kept: list[Dossier]) -> dict[in
     return found
 
 
+def signature_name(reader: str, visit: str) -> str:
+    return f"Signature of {reader} at {visit}"
+
+
 def mask_name(finding: str) -> str:
     return f"Mask of {finding}"
 
@@ -135,6 +139,10 @@ def _facts(dossier: Dossier) -> Iterator[tuple[str, str, object]]:
         yield from (("", name_of("lesion", (reader, name)), each) for name, each in read.lesions.items())
         yield from ((key[1], name_of("finding", (reader, *key)), each) for key, each in read.findings.items())
         yield from ((key[0], name_of("call", (reader, *key)), each) for key, each in read.calls.items())
+    for case in dossier.reads:
+        for visit in (each for each in case.timepoints if each.pk in case.signatures):
+            name = signature_name(case.reader or "", visit.name)
+            yield visit.name, name, f"version {case.signatures[visit.pk].version}"
     for case in (each for each in dossier.reads if each.masks):
         for lesion in case.lesions:
             for visit in case.timepoints:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from trialweb.audit.models import AuditEntry
-from trialweb.cuts.ledger import FEATURES, mask_name, recording_name
+from trialweb.cuts.ledger import FEATURES, mask_name, recording_name, signature_name
 from trialweb.imports.wording import COURSE_NAMES, name_of
 from trialweb.reads.models import Lesion, Measurement, Read
 from trialweb.trials.models import Timepoint, Trial
@@ -64,6 +64,9 @@ class Trail:
             case "reads.recordedcall":
                 visit = self._visits.get(row["timepoint_id"], "")
                 return [name_of("call", (self._readers[row["read_id"]], visit, row["criteria"]))]
+            case "reads.signature" if "read_id" in row:
+                visit = self._visits.get(row["timepoint_id"], "")
+                return [signature_name(self._readers[row["read_id"]], visit)]
             case "reads.mask" if "measurement_id" in row:
                 return [mask_name(self._finding(*self._masked[row["measurement_id"]]))]
             case "ultrasound.recording":

@@ -6,7 +6,7 @@ In a central review a case holds either a reader's drafts, or only what they hav
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from django.db.models import Q, QuerySet
 
@@ -16,7 +16,7 @@ from analysis.patients.records import Covariate, PatientRecord, ReadRecord
 from analysis.patients.review import Review
 from analysis.response.records import Override
 from trialweb.accounts.models import User
-from trialweb.reads.locks import counting
+from trialweb.reads.locks import kept_rows
 from trialweb.reads.models import Lesion, Mask, Measurement, Read, RecordedCall, Reopening, Signature
 from trialweb.scans.models import Scan, Study
 from trialweb.trials.models import CURRENT, Course, Covariates, Patient, Timepoint, Trial
@@ -65,6 +65,10 @@ class Case:
         if self.as_signed or not (self.read and self.needs_signing):
             return self
         return signed_case(self.read)
+
+    def kept(self, timepoint: str) -> Q:
+        """Picks this case's rows from a table of a read's work, given the path to their visit."""
+        return kept_rows("read", timepoint, as_signed=self.as_signed)
 
     def shown_to(self, user: User) -> "Case":
         """Drafts are for their reader alone."""
@@ -176,7 +180,11 @@ class Case:
             },
             in_progress=read.reader_id is not None,
             overrides=self.overrides,
-            signed=frozenset(visits[each] for each in self.signatures if self.as_signed and each in visits),
+            signed={
+                visits[visit]: {criteria: call["signed"] for criteria, call in signature.calls.items()}
+                for visit, signature in self.signatures.items()
+                if self.as_signed and visit in visits
+            },
         )
 
 
@@ -246,9 +254,7 @@ def _in_order(course: Course, timepoints: list[Timepoint]) -> list[Timepoint]:
 
 
 def _fill_reads(by_read: dict[int, Case], reads: QuerySet[Read], as_signed: bool) -> None:
-    def kept(read: str, timepoint: str) -> Q:
-        return counting(read, timepoint) if as_signed else CURRENT
-
+    kept = partial(kept_rows, as_signed=as_signed)
     # Rows added between two of these queries have no case yet, and are passed over.
     by_lesion: dict[int, Case] = {}
     # An open amendment may have withdrawn a lesion that is still signed.
@@ -293,7 +299,12 @@ def _fill_signatures(by_read: dict[int, Case], reads: QuerySet[Read]) -> None:
 def _overrides(case: Case) -> tuple[Override, ...]:
     """A reader who is amending a visit sees what its findings give."""
     return tuple(
-        Override(visit.name, criteria, call["signed"], f"Signed as {call['signed']}: “{call['reason'].rstrip('.')}”.")
+        Override(
+            visit.name,
+            criteria,
+            call["signed"],
+            f"Signed as {call['signed']}: “{call['reason'].rstrip('.')}”.",
+        )
         for visit in case.timepoints
         if visit.pk in case.signatures and (case.as_signed or visit.pk not in case.amendments)
         for criteria, call in case.signatures[visit.pk].calls.items()

@@ -22,9 +22,9 @@ from trialweb.jobs.models import Job, Queue
 from trialweb.jobs.services import JobKind
 from trialweb.provenance import fingerprint
 from trialweb.reads.cases import Case, load_cases
-from trialweb.reads.locks import counting
+from trialweb.reads.locks import kept_rows
 from trialweb.reads.models import OrganRegion, Read, StoredDigest
-from trialweb.trials.models import CURRENT, Patient, Trial
+from trialweb.trials.models import Patient, Trial
 
 DIGEST = JobKind("digest", Queue.LONG)
 PATIENTS_AT_ONCE = 100
@@ -101,7 +101,7 @@ def load_dossiers(trial: Trial, patients: QuerySet[Patient]) -> list[Dossier]:
         accepted = next((case for case in cases if case.read and case.read.accepted), None)
         unread = accepted or Case(trial, first.patient, first.course, first.timepoints, first.covariates)
         dossiers.append(Dossier(unread, reads))
-    kept = counting("read", "scan__study__timepoint") if trial.central_review else CURRENT
+    kept = kept_rows("read", "scan__study__timepoint", as_signed=trial.central_review)
     regions = Prefetch("regions", OrganRegion.objects.filter(kept).select_related("scan__study"))
     prefetch_related_objects([case.read for each in dossiers for case in each.reads if case.read], regions)
     return dossiers

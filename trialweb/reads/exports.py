@@ -1,6 +1,7 @@
 """The ZIP of one read at one timepoint. A worker makes it, and it is kept until the read changes."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from django.core.files.storage import default_storage
@@ -12,9 +13,10 @@ from django.utils.text import slugify
 from analysis.errors import InputError
 from trialweb.jobs.models import Job, Queue, State
 from trialweb.jobs.services import BACK_IN_THE_QUEUE, MAX_ATTEMPTS, JobKind, send_on_commit
+from trialweb.reads.locks import kept_rows
 from trialweb.reads.models import Mask, Measurement, OrganRegion, Read
 from trialweb.scans.services import scans_at
-from trialweb.trials.models import CURRENT, Timepoint
+from trialweb.trials.models import Timepoint
 
 EXPORT_IMAGES = JobKind("export_images", Queue.LONG)
 
@@ -67,12 +69,17 @@ class ImageExport:
     def _inputs(self) -> dict[str, Any]:
         """Clinical rows are never overwritten, so their ids stand for their content."""
         scans = scans_at(self.timepoint)
+        kept = partial(kept_rows, as_signed=self.read.patient.trial.central_review)
         measurements = Measurement.objects.filter(
-            CURRENT, lesion__read=self.read, lesion__superseded_at=None, timepoint=self.timepoint
+            kept("lesion__read", "timepoint"), lesion__read=self.read, timepoint=self.timepoint
         )
         lesions = ("pk", "lesion__name", "lesion__organ", "lesion__role")
-        masks = Mask.objects.filter(CURRENT, measurement__in=measurements)
-        regions = OrganRegion.objects.filter(CURRENT, read=self.read, scan__in=scans)
+        masks = Mask.objects.filter(
+            kept("measurement__lesion__read", "measurement__timepoint"), measurement__in=measurements
+        )
+        regions = OrganRegion.objects.filter(
+            kept("read", "scan__study__timepoint"), read=self.read, scan__in=scans
+        )
         return {
             "read": self.read.pk,
             "timepoint": self.timepoint.pk,

@@ -44,3 +44,7 @@ def counting(read: str, timepoint: str) -> Q:
     was_current = Exists(amendments.filter(created_at__lte=OuterRef("superseded_at")))
     imported = CURRENT & Q(**{f"{read}__reader": None})
     return imported | (Q(Exists(signatures)) & ~is_draft & (CURRENT | was_current))
+
+
+def kept_rows(read: str, timepoint: str, *, as_signed: bool) -> Q:
+    return counting(read, timepoint) if as_signed else CURRENT

@@ -12,7 +12,7 @@ from analysis.ultrasound.maps import Maps
 from analysis.ultrasound.outlines import fill
 from analysis.ultrasound.windows import windows_for
 from trialweb.reads.cases import Case
-from trialweb.reads.locks import counting
+from trialweb.reads.locks import kept_rows
 from trialweb.trials.models import CURRENT
 from trialweb.ultrasound.models import Echoes, Outline, Phantom, Recording, Spectra
 
@@ -110,7 +110,7 @@ def _counting_spectra(cases: list[Case]) -> QuerySet[Spectra]:
     if not any(case.trial.central_review for case in cases):
         reads = counting_reads([case.patient.pk for case in cases])
         return standing_spectra().filter(outline__read__in=reads.values())
-    kept = counting("read", "recording__timepoint") if cases[0].as_signed else CURRENT
+    kept = kept_rows("read", "recording__timepoint", as_signed=cases[0].as_signed)
     outlines = Outline.objects.filter(kept, read__in=[case.read for case in cases if case.read])
     standing = outlines.filter(recording__superseded_at=None)
     return Spectra.objects.filter(outline__in=standing, phantom__superseded_at=None)

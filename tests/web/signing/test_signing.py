@@ -115,7 +115,8 @@ def test_an_override_to_progression_moves_pfs_and_both_calls_are_exported(desk):
         {"RECIST1.1": "PD"},
         "New ascites",
     )
-    overall = [row["AVALC"] for row in table(desk, "adrs") if row["PARAMCD"].startswith("OVR")]
+    assert [row["RSSTRESC"] for row in table(desk, "rs")] == ["PD", "irPR", "PD", "irPR"]
+    overall = [row["AVALC"] for row in table(desk, "adrs") if row["PARAM"].startswith("Overall Response")]
     assert overall == ["PD", "PD", "irPR", "irPR"]
 
 

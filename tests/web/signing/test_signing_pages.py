@@ -21,6 +21,7 @@ def test_a_reader_signs_with_an_override_and_the_report_shows_it(desk, cast, cli
     assert "not your password" in refused
     assert "hunter2" not in refused
     assert "Signed and locked" in client.post(page, form | {"password": PASSWORD}, follow=True).text
+    assert "Your read, locked" in client.get(room).text
     client.post(url(desk, "open-amendment", desk.visit(56)), {"reason": "Look again"})
     desk.measure(56, "47.3")
     assert "47.3" in client.get(url(desk, "patient", desk.patient)).text

@@ -24,7 +24,9 @@ def recording_rows(case: Case, *, with_outlines: bool = True) -> dict[int, list[
     rows = defaultdict(list)
     read = shown_read(case) if recordings and with_outlines else None
     for recording in recordings:
-        outline = recording.outlines.filter(CURRENT, read=read).defer("polygons").first()
+        outline = (
+            recording.outlines.filter(case.kept("recording__timepoint"), read=read).defer("polygons").first()
+        )
         spectra = stored.spectra_of(outline) if outline else None
         job = jobs_of(outline).first() if outline and not spectra else None
         row = {"recording": recording, "outline": outline, "spectra": spectra, "job": job}

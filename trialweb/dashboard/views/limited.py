@@ -11,6 +11,7 @@ from trialweb.dashboard.page import TrialPage
 from trialweb.dashboard.patient.lesions import lesion_grids
 from trialweb.dashboard.patient.response import response_sections
 from trialweb.dashboard.patient.scans import timepoint_rows
+from trialweb.dashboard.patient.signatures import version_rows
 from trialweb.reads.cases import Case, load_case
 from trialweb.reads.models import Proposal, Read, Signature
 from trialweb.reads.proposals import still_open
@@ -59,6 +60,7 @@ def _blinded_page(page: TrialPage, patient: Patient, read_id: int | None) -> Htt
         reads=named_reads(page, patient),
         visits=_visits(page, case),
         grids=lesion_grids(case),
+        versions=version_rows(page.sight, case, case.timepoints),
         may_call=page.membership.has(Right.READ) and case.read,
         **{name: response[name] for name in ("burden", "calls", "bases")},
     )

@@ -25,6 +25,7 @@ from trialweb.dashboard.views.proposals import Offers, cascade_states, offers_at
 from trialweb.dashboard.views.room_state import room_state
 from trialweb.reads import services
 from trialweb.reads.cases import Case
+from trialweb.reads.locks import is_locked
 from trialweb.reads.masks import segmenters_for
 from trialweb.reads.models import Lesion, Measurement, OrganRegion, Read
 from trialweb.reads.organs import LYMPH_NODES, ORGANS
@@ -46,7 +47,11 @@ def reading_room(page: TrialPage, timepoint_id: int, read_id: int | None = None)
     if ultrasound_room and not scans and "lesions" not in page.request.GET:
         return redirect(ultrasound_room)
     case, is_own = chosen_case(page, timepoint, read_id)
-    regions = list(OrganRegion.objects.filter(CURRENT, read=case.read, scan__in=scans).order_by("organ"))
+    regions = list(
+        OrganRegion.objects.filter(
+            case.kept("scan__study__timepoint"), read=case.read, scan__in=scans
+        ).order_by("organ")
+    )
     quality = PatientQuality(timepoint.patient)
     offers = offers_at(case, timepoint) if is_own else Offers()
     rows = _lesion_rows(case, timepoint, offers)
@@ -93,7 +98,8 @@ def chosen_case(page: TrialPage, timepoint: Timepoint, read_id: int | None) -> t
     reads = page.sight.rows(Read, timepoint.patient_id)
     chosen = get_object_or_404(reads, pk=read_id) if read_id else _default_read(page, timepoint)
     is_own = page.membership.has(Right.READ) and (chosen is None or chosen.reader == page.user)
-    return page.sight.case(timepoint.patient, chosen), is_own
+    is_open = not (is_own and chosen and page.trial.central_review and is_locked(chosen.pk, timepoint))
+    return page.sight.case(timepoint.patient, chosen), is_own and is_open
 
 
 def _default_read(page: TrialPage, timepoint: Timepoint) -> Read | None:

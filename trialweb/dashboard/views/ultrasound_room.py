@@ -87,7 +87,7 @@ def _counts_elsewhere(case: Case) -> Read | None:
 
 
 def _shown(case: Case, recording: Recording) -> Shown:
-    outline = recording.outlines.filter(CURRENT, read=case.read).first()
+    outline = recording.outlines.filter(case.kept("recording__timepoint"), read=case.read).first()
     if outline is None:
         return Shown(recording)
     return Shown(recording, outline, stored.spectra_of(outline), services.jobs_of(outline).first())
