@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from analysis.patients.records import MILESTONES
 from trialweb.exports.table import (
     PATIENT,
+    PROVISIONAL,
     Columns,
     PatientTable,
     Row,
     boolean,
     day,
     number,
+    provisional_values,
 )
 from trialweb.reads.cases import Case
 from trialweb.reads.digests import Dossier
@@ -46,6 +48,7 @@ def patients(dossier: Dossier) -> Iterator[Row]:
         **record.dates,
         "imputed_dates": " ".join(sorted(record.imputed)),
         **pfs_values(case),
+        **provisional_values(case),
         "complete_pathology": record.complete_pathology,
         "initial_mm": record.initial_mm,
         "residual_mm": record.residual_mm,
@@ -88,6 +91,7 @@ TABLES = (
             "complete_pathology": boolean("True when pathology found no invasive cancer."),
             "initial_mm": number("The tumour's size before treatment, as recorded.", unit="mm"),
             "residual_mm": number("The tumour's size at pathology.", unit="mm"),
+            **PROVISIONAL,
         },
         patients,
     ),

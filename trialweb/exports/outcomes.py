@@ -7,6 +7,7 @@ from trialweb.exports.clinical import duration_columns
 from trialweb.exports.table import (
     CRITERIA,
     PATIENT,
+    PROVISIONAL,
     READ,
     TIMEPOINT,
     Columns,
@@ -18,6 +19,7 @@ from trialweb.exports.table import (
     boolean,
     integer,
     number,
+    provisional_values,
     read_values,
     timepoint_values,
 )
@@ -44,7 +46,7 @@ BEST = {"best_response": "Without confirmation.", "confirmed_best_response": "Wi
 def calls(case: Case) -> Iterator[Row]:
     fragile = {criteria: case.review.fragility(criteria) for criteria in case.trial.criteria}
     for timepoint in case.timepoints:
-        place = read_values(case) | timepoint_values(case, timepoint)
+        place = read_values(case) | provisional_values(case) | timepoint_values(case, timepoint)
         for criteria in case.trial.criteria:
             call = case.call(timepoint, criteria)
             recorded = case.recorded_calls.get((timepoint.pk, criteria))
@@ -83,7 +85,7 @@ def endpoints(case: Case) -> Iterator[Row]:
         for name in ENDPOINTS:
             if endpoint := case.review.endpoint(name, criteria):
                 row |= {f"{name}_{part}": getattr(endpoint, part) for part in ENDPOINT_PARTS}
-        yield row | {"censoring_rules": case.trial.censoring_rules}
+        yield row | provisional_values(case) | {"censoring_rules": case.trial.censoring_rules}
 
 
 def _endpoint_columns() -> Columns:
@@ -113,7 +115,8 @@ def censoring(selection: Selection) -> Iterator[Row]:
 def labels(case: Case) -> Iterator[Row]:
     for label in case.review.labels:
         value = {"holds" if isinstance(label.value, bool) else "number": label.value}
-        yield read_values(case) | {"label": label.name, "visit": label.visit, "why": label.why} | value
+        row = {"label": label.name, "visit": label.visit, "why": label.why} | value
+        yield read_values(case) | row | provisional_values(case)
 
 
 def discrepancies(dossier: Dossier) -> Iterator[Row]:
@@ -164,7 +167,8 @@ TABLES = (
             "fragile_why": "The change that would do it.",
             "recorded_response": "The call that the reader recorded, where they gave one.",
             "recorded_sum_mm": number("The sum that the reader recorded, where they gave one.", unit="mm"),
-        },
+        }
+        | PROVISIONAL,
         calls,
     ),
     PatientTable(
@@ -188,7 +192,7 @@ TABLES = (
     ReadTable(
         "endpoints",
         "Every endpoint per patient and criteria, with its source visit and reason.",
-        PATIENT | READ | CRITERIA | BASIS | _endpoint_columns() | RULE_SET,
+        PATIENT | READ | CRITERIA | BASIS | _endpoint_columns() | RULE_SET | PROVISIONAL,
         endpoints,
     ),
     Table(
@@ -217,7 +221,8 @@ TABLES = (
             "number": number("The value of a score or rate; empty when unknown."),
             "visit": "The visit that decided it.",
             "why": "Its reason, or why it is unknown.",
-        },
+        }
+        | PROVISIONAL,
         labels,
     ),
 )

@@ -54,6 +54,9 @@ READ: Columns = {
     "reader": "Whose read this is.",
     "accepted": boolean("True for the read that endpoints and models use."),
 }
+PROVISIONAL: Columns = {
+    "in_adjudication": boolean("True while an open adjudication may yet put the other read in its place.")
+}
 CRITERIA: Columns = {"criteria": "The response criteria."}
 TIMEPOINT: Columns = {
     "timepoint": "The timepoint's name.",
@@ -83,6 +86,10 @@ def estimate_values(
 def read_values(case: Case) -> Row:
     read = {"reader": case.read.name, "accepted": case.read.accepted} if case.read else {}
     return {"patient": case.patient.code} | read
+
+
+def provisional_values(case: Case) -> Row:
+    return {"in_adjudication": bool(case.read and case.read.in_adjudication)}
 
 
 def predictor_values(predictor: Predictor) -> Row:

@@ -71,10 +71,14 @@ def _add_reads(by_id: dict[int, Stored]) -> None:
     visits = {each.pk: each.name for stored in by_id.values() for each in stored.timepoints.values()}
     owners: dict[int, tuple[Stored, str]] = {}
     giving_way = _outlines_alone(list(by_id))
+    central = set(
+        Patient.objects.filter(pk__in=by_id, trial__central_review=True).values_list("pk", flat=True)
+    )
     for read in Read.objects.filter(patient__in=by_id):
         stored, reader = by_id[read.patient_id], read.imported_reader
         if read.reader_id:
             stored.has_accepted_person |= read.accepted and read.pk not in giving_way
+            stored.has_accepted_person |= read.patient_id in central
             continue
         owners[read.pk] = stored, reader
         stored.reads[reader], stored.record.reads[reader] = read, ReadRecord()

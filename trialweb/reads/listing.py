@@ -50,6 +50,7 @@ class Line(Struct, array_like=True, gc=False):
     best: list[Chip | None]
     pfs: Endpoint | None
     progression_free: bool | None
+    in_adjudication: bool
 
 
 def _line(dossier: Dossier) -> Line:
@@ -67,6 +68,7 @@ def _line(dossier: Dossier) -> Line:
         [Chip.of(each.best_response) if each.visits else None for each in case.assessments.values()],
         case.pfs if case.has_outcome else None,
         case.progression_free,
+        bool(case.read and case.read.in_adjudication),
     )
 
 

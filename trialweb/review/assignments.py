@@ -91,7 +91,9 @@ class _Seating:
         users = {member.user_id for member in self.members}
         kept = {pk: each.user_id for pk, each in self.held.items() if each.user_id in users}
         self.load.update(kept[each.pk] for each in patients if each.pk in kept)
-        return sorted((each for each in patients if each.pk not in kept), key=lambda each: len(self._able(each)))
+        return sorted(
+            (each for each in patients if each.pk not in kept), key=lambda each: len(self._able(each))
+        )
 
     def fill(self, change: Change, patient: Patient) -> Assignment:
         old, able = self.held.get(patient.pk), self._able(patient)

@@ -3,40 +3,52 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from analysis.response import Assessment, Category
+from analysis.patients.review import Review
+from analysis.response import Category
+from analysis.response.progression import Progression
 
 
 @dataclass(frozen=True)
 class Variable:
     title: str
-    # In words. Two reads agree when theirs are equal.
-    value: Callable[[Assessment], str]
+    # In words, by the review's criteria for progression. Two reads agree when theirs are equal.
+    value: Callable[[Review], str]
 
 
-def _progression(assessment: Assessment) -> str:
-    visit = next((call.visit for call in assessment.visits if call.category == Category.PD), None)
-    return f"At {visit}" if visit else "None"
+def progression_of(review: Review, criteria: str) -> Progression | None:
+    judged = review.judged(criteria)
+    return judged.criteria.find_progression(judged.calls, judged.protocol)
 
 
-def _first_response(assessment: Assessment) -> str:
-    for call in assessment.visits:
-        if call.category == Category.PD:
-            break
-        if call.category in (Category.CR, Category.PR):
-            return f"At {call.visit}"
-    return "None"
+def _progression(review: Review) -> str:
+    found = progression_of(review, review.pfs_criteria)
+    return f"At {found.opening.visit}{'' if found.closing else ', unconfirmed'}" if found else "None"
+
+
+def _best(review: Review) -> str:
+    return review.assessment(review.pfs_criteria).best_response.response
+
+
+def _confirmed_best(review: Review) -> str:
+    return review.assessment(review.pfs_criteria).confirmed_best_response.response
+
+
+def _first_response(review: Review) -> str:
+    calls = review.window(review.pfs_criteria).calls
+    return next((f"At {each.visit}" for each in calls if each.category in (Category.CR, Category.PR)), "None")
+
+
+def _calls(review: Review) -> str:
+    return ", ".join(
+        f"{each.visit}: {each.response}" for each in review.assessment(review.pfs_criteria).visits
+    )
 
 
 VARIABLES = {
     "progression": Variable("Progression, and its visit", _progression),
-    "best-response": Variable("Best response", lambda each: each.best_response.response),
-    "confirmed-best-response": Variable(
-        "Confirmed best response", lambda each: each.confirmed_best_response.response
-    ),
+    "best-response": Variable("Best response", _best),
+    "confirmed-best-response": Variable("Confirmed best response", _confirmed_best),
     "first-response": Variable("Visit of first response", _first_response),
-    "visit-calls": Variable(
-        "The call at every visit",
-        lambda each: ", ".join(f"{call.visit}: {call.response}" for call in each.visits),
-    ),
+    "visit-calls": Variable("The call at every visit", _calls),
 }
 CHOICES = [(key, variable.title) for key, variable in VARIABLES.items()]

@@ -287,6 +287,27 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Reconciliation",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("revision", models.BigIntegerField()),
+                ("settings", models.CharField(max_length=64)),
+                (
+                    "patient",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="reconciliation",
+                        to="trials.patient",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Replacement",
             fields=[
                 (

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from typing import Self
 
 from django.db import models
@@ -51,6 +52,9 @@ class Adjudication(Versioned):
     def variables(self) -> list[str]:
         return [key for key in VARIABLES if key in self.differences]
 
+    def values(self, variable: str, reads: Iterable[Read]) -> list[str]:
+        return [self.differences[variable][read.pk == self.second_id] for read in reads]
+
     @property
     def titles(self) -> list[str]:
         return [VARIABLES[key].title for key in self.variables]
@@ -70,3 +74,14 @@ class Decision(Versioned):
 
     def __str__(self) -> str:
         return f"decision on the {self.adjudication}"
+
+
+class Reconciliation(models.Model):
+    """How far a patient had changed, and under which settings, when their reads were last compared."""
+
+    patient = models.OneToOneField(Patient, models.CASCADE, related_name="reconciliation")
+    revision = models.BigIntegerField()
+    settings = models.CharField(max_length=64)
+
+    def __str__(self) -> str:
+        return f"comparison of the reads of {self.patient}"

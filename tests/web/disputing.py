@@ -1,0 +1,60 @@
+"""A central review with two readers and an adjudicator."""
+
+from decimal import Decimal
+
+from tests.web.blinded import make_central
+from tests.web.cast import Cast
+from trialweb.reads.services import Observation
+from trialweb.review.adjudication import adjudicate
+from trialweb.review.assignments import assign
+from trialweb.review.signing import content_hash, open_amendment, own_case, sign_visit
+
+PASSWORD = "a long enough password"
+DAYS = (-7, 56, 112, 168)
+
+
+class Panel(Cast):
+    def __init__(self):
+        super().__init__()
+        make_central(self.trial)
+        self.ann, self.bob, self.cy = (self.signer(name, "reader") for name in ("ann", "bob", "cy"))
+        self.judge = self.signer("judge", "adjudicator")
+
+    def signer(self, name, role):
+        user = self.member(name, role)
+        user.set_password(PASSWORD)
+        user.save()
+        return user
+
+    def seated(self, code="P1"):
+        patient = self.patient(code)
+        for offset in DAYS:
+            self.timepoint(patient, offset)
+        for user, seat in ((self.ann, "first"), (self.bob, "second"), (self.judge, "adjudicator")):
+            assign(self.coordinator, [patient], user, seat)
+        return patient
+
+    def reads(self, reader, patient, *sizes, start=0, **options):
+        """Measure and sign one target at each visit from the `start`th."""
+        for timepoint, size in zip(patient.timepoints.order_by("date")[start:], sizes, strict=False):
+            lesion = next(iter(own_case(reader, timepoint).lesions), None)
+            self.target(timepoint, Observation(size_mm=Decimal(size)), lesion, reader)
+            seen = content_hash(own_case(reader, timepoint), timepoint)
+            sign_visit(reader, timepoint, password=PASSWORD, seen_hash=seen, **options)
+
+    def amends(self, reader, patient, visit, size):
+        open_amendment(reader, patient.timepoints.order_by("date")[visit], reason="Measured again")
+        self.reads(reader, patient, size, start=visit)
+
+    def disputed(self, code="P1"):
+        """Ann finds a partial response, and Bob progression."""
+        patient = self.seated(code)
+        self.reads(self.ann, patient, 41, 23)
+        self.reads(self.bob, patient, 42, 57)
+        return patient
+
+    def chooses(self, patient, reader, **changed):
+        values = {"reason": "The whole lesion is measured", "password": PASSWORD} | changed
+        return adjudicate(
+            self.judge, patient.adjudications.last(), patient.reads.get(reader=reader), **values
+        )
