@@ -16,9 +16,9 @@ from trialweb.reads.cases import Case, load_case
 from trialweb.reads.models import Proposal, Read, Signature
 from trialweb.reads.proposals import still_open
 from trialweb.reads.states import visit_states
+from trialweb.review.schedules import schedule_of
 from trialweb.scans.models import Scan
 from trialweb.trials.models import CURRENT, Patient
-from trialweb.trials.roles import Right
 from trialweb.ultrasound.models import Recording
 
 
@@ -41,6 +41,7 @@ def patient_page(page: TrialPage, patient: Patient, read_id: int | None) -> Http
     case = load_case(patient, Read.objects.none())
     return page.render(
         "limited/site_patient.html",
+        schedule=schedule_of(page.membership, patient),
         patient=case.patient,
         dates=response_sections(case)["dates"],
         timepoints=timepoint_rows(case, with_outlines=False),
@@ -60,8 +61,8 @@ def _blinded_page(page: TrialPage, patient: Patient, read_id: int | None) -> Htt
         reads=named_reads(page, patient),
         visits=_visits(page, case),
         grids=lesion_grids(case),
+        versions=[row for row in version_rows(page.sight, case, case.timepoints) if row.get("signature")],
         versions=version_rows(page.sight, case, case.timepoints),
-        may_call=page.membership.has(Right.READ) and case.read,
         **{name: response[name] for name in ("burden", "calls", "bases")},
     )
 
