@@ -14,6 +14,7 @@ from trialweb.predictions.refresh import request_refreshes
 from trialweb.reads.digests import request_digests
 from trialweb.reads.tracking import request_tracking
 from trialweb.review.adjudication import reconcile_changed
+from trialweb.review.daily_email import send_daily_emails
 from trialweb.review.drafts import keep_drafts_current
 from trialweb.scans.uploads import discard_finished_uploads
 
@@ -33,6 +34,7 @@ def sweep() -> None:
         keep_drafts_current,
         request_refreshes,
         request_digests,
+        send_daily_emails,
     ]
     if broker.is_embedded():
         steps.append(broker.prune_embedded)

@@ -27,6 +27,7 @@ from trialweb.predictions.design import Design
 from trialweb.reads import cascade, mask_editing, parameter_files, proposals
 from trialweb.reads import services as reads
 from trialweb.reads.models import Mask, Measurement
+from trialweb.review import queries, replacements
 from trialweb.scans import services as scans
 from trialweb.scans import uploads
 from trialweb.scans.models import Study
@@ -103,6 +104,10 @@ SERVICES = [
     Service(
         scans.confirm_phase, READ, "reader", lambda w: ([w.measurement.scan, "arterial"], WHY),
         "phase confirmed", {"phase": "portal-venous"}, {"phase": "arterial"},
+    ),
+    Service(
+        queries.raise_query, ENTER | READ, "reader", lambda w: ([w.early], {"text": "Which day?"}),
+        "query raised", {}, {"about": "visit-date", "state": "open"},
     ),
     Service(
         scans.withdraw_study, ENTER, "coordinator", lambda w: ([Study.objects.get(uid="spare")], WHY),
@@ -364,6 +369,8 @@ def test_the_contract_covers_every_service_that_takes_an_actor():
         ultrasound,
         cuts,
         tokens,
+        queries,
+        replacements,
     )
     public = {
         function
@@ -379,6 +386,8 @@ def test_the_contract_covers_every_service_that_takes_an_actor():
         predictions.request_weekly_models,
         predictions.validate_on,
     }
+    # Who may do these depends on the query or the study; see test_queries.py.
+    apart |= {*queries.ACTIONS.values(), replacements.upload_replacement, replacements.replace_with_stored}
     assert with_actor - {each.function for each in SERVICES} == apart
 
 

@@ -337,3 +337,11 @@ def test_only_the_patients_own_site_replaces_and_only_within_the_visit(review):
         replacements.upload_replacement(review.south, old, BytesIO(), reason="Why")
     with pytest.raises(PermissionDenied):
         replacements.upload_replacement(review.reader, old, BytesIO(), reason="Why")
+
+
+def test_a_series_with_missing_slices_drafts_a_query_that_names_the_gap(review):
+    visit = review.timepoint(review.subject, 56)
+    file = BytesIO(with_a_broken_series(review, visit).getvalue())
+    upload_study(review.north, visit, file)
+    run_jobs()
+    assert "slices are missing" in Query.objects.get(state="draft").messages.get().text

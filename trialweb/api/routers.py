@@ -22,6 +22,7 @@ from trialweb.api import (
     trail_routes,
     trial_routes,
     ultrasound_routes,
+    work_routes,
 )
 
 ROUTERS = [
@@ -44,6 +45,7 @@ ROUTERS = [
     parameter_routes.router,
     network_routes.router,
     cut_routes.router,
+    work_routes.router,
     job_routes.router,
     audit_routes.router,
 ]

@@ -12,6 +12,7 @@ from trialweb.dashboard.views import (
     endpoints,
     export,
     feature_sets,
+    home,
     image_export,
     images,
     import_withdrawals,
@@ -29,6 +30,7 @@ from trialweb.dashboard.views import (
     readers,
     reading,
     response,
+    schedule,
     segmentation,
     signing,
     tokens,
@@ -40,7 +42,12 @@ from trialweb.dashboard.views import (
 )
 
 within_trial = [
-    path("", patients.patient_list, name="patient-list"),
+    path("", home.home, name="home"),
+    path("daily-email/", home.daily_email, name="daily-email"),
+    path("schedule/", schedule.change_schedule, name="schedule"),
+    path("patients/", patients.patient_list, name="patient-list"),
+    path("patients/<int:patient_id>/scans/<int:due_day>/", schedule.scheduled_scan, name="scheduled-scan"),
+    path("patients/<int:patient_id>/scans/<int:due_day>/expect/", schedule.expect_again, name="expect-scan"),
     path("patients/new/", patients.add_patient, name="add-patient"),
     path("patients/<int:patient_id>/", patient.patient_page, name="patient"),
     path("patients/<int:patient_id>/reads/<int:read_id>/", patient.patient_page, name="patient-read"),

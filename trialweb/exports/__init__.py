@@ -9,6 +9,7 @@ from trialweb.exports.table import BaseTable, Selection
 # Each module of tables, with the heading that it has on the Export page.
 MODULES = {
     "clinical": "Patients",
+    "schedule": "Patients",
     "queries": "Patients",
     "lesions": "Lesions",
     "features": "Lesions",

@@ -233,9 +233,9 @@ def check_in_sight(member: Membership, query: Query) -> None:
     else:
         # The patient's dates include their death.
         is_seen = not member.is_blinded and sight.patients.filter(pk=query.patient.pk).exists()
-    if not is_seen or (
-        query.measurement and not sight.reads.filter(pk=query.measurement.lesion.read_id).exists()
-    ):
+    if query.measurement:
+        is_seen = is_seen and sight.rows(Measurement).filter(pk=query.measurement.pk).exists()
+    if not is_seen:
         raise Http404
 
 

@@ -1,16 +1,18 @@
 """Quality control of stored scans. It is derived on demand, so a changed date or protocol shows at once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
+
+from django.db.models import Q, QuerySet
 
 from analysis.errors import InputError
 from analysis.imaging import quality as rules
 from analysis.imaging.quality import Finding, ImagingProtocol, Technique, Verdict
 from analysis.patients.calendar import Calendar
 from trialweb.accounts.models import User
-from trialweb.scans.models import ImagingSettings, Scan, Waiver
+from trialweb.scans.models import ImagingSettings, Scan, Study, Waiver
 from trialweb.trials.changes import check_fields, membership_of, refuse_limited, user_change
 from trialweb.trials.models import CURRENT, Patient, Timepoint, Trial
 from trialweb.trials.roles import Right
@@ -86,6 +88,16 @@ def unwaived_failures(scan: Scan, protocol: ImagingProtocol) -> list[str]:
     return [] if _waiver(scan, [each.rule for each in failed]) else [each.text for each in failed]
 
 
+def open_gaps(study: Study, studies: Iterable[Study]) -> list[str]:
+    """Its series that were refused for missing slices, and have not come whole in one of `studies`."""
+    if not (gaps := rules.missing_slices(study.notes)):
+        return []
+    sent_again = tuple(
+        f"{scan} was" for each in studies if each.uid == study.uid for scan in each.scans.all()
+    )
+    return [gap for gap in gaps if not gap.startswith(sent_again)]
+
+
 def calendar_of(patient: Patient) -> Calendar:
     return Calendar.of(patient.courses.get(CURRENT).to_record(patient.timepoints.all()))
 
@@ -135,3 +147,15 @@ def _technique(scan: Scan) -> Technique:
         phase=scan.phase or scan.proposed_phase,
         contrast=facts.get("contrast_given"),
     )
+
+
+def unreadable_scans(trial: Trial, patients: QuerySet[Patient]) -> list[tuple[Scan, str]]:
+    """Each with why. Only thick or widely spaced slices can fail, so the others are never loaded."""
+    protocol = protocol_of(trial.pk)
+    doubtful = Q(grid__spacing__0__gt=protocol.thickness_mm) | Q(
+        acquisition__slice_thickness_mm__gt=protocol.failing_thickness_mm
+    )
+    scans = Scan.objects.filter(doubtful, study__superseded_at=None, study__timepoint__patient__in=patients)
+    scans = scans.select_related("study__timepoint").defer("sop_instance_uids", "study__report")
+    found = ((scan, unwaived_failures(scan, protocol)) for scan in scans.prefetch_related("waivers"))
+    return [(scan, failures[0]) for scan, failures in found if failures]

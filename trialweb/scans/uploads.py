@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from django.core.files import File
 from django.core.files.storage import default_storage
@@ -29,7 +29,7 @@ KEPT_FOR_RETRY = timedelta(days=7)
 KEPT_WITHOUT_JOB = timedelta(hours=1)
 
 
-def upload_study(actor: User, timepoint: Timepoint, file: BinaryIO, **replacing: object) -> Job:
+def upload_study(actor: User, timepoint: Timepoint, file: BinaryIO, **replacing: Any) -> Job:
     """`replacing` is the `reason` and the id of the study that it `replaces`."""
     patient = timepoint.patient
     with _kept(actor, patient.trial_id, file) as name, user_change(actor, Right.ENTER, patient) as change:

@@ -88,7 +88,7 @@ def remove_timepoint(actor: User, timepoint: Timepoint) -> None:
         try:
             change.remove("timepoint removed", timepoint)
         except ProtectedError:
-            raise InputError(f"{timepoint.name} has scans or findings on record, so it stays.") from None
+            raise InputError(f"{timepoint.name} has scans, findings or queries on record, so it stays.") from None
 
 
 def _check_may_record(actor: User, trial: Trial, values: dict[str, Any]) -> None:

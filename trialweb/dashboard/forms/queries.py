@@ -32,7 +32,7 @@ class QueryFilter(forms.Form):
         return queries.filter(about=about) if about else queries
 
 
-class StudyChoice(forms.ModelChoiceField):  # type: ignore[type-arg]
+class StudyChoice(forms.ModelChoiceField):
     def label_from_instance(self, obj: Any) -> str:
         return f"{', '.join(map(str, obj.scans.all()))} (stored {obj.created_at:%d %b %Y})"
 

@@ -8,7 +8,7 @@ from trialweb.dashboard.patient.ultrasound import recording_rows
 from trialweb.jobs.models import State
 from trialweb.reads.cases import Case
 from trialweb.scans.models import Study
-from trialweb.scans.quality import PatientQuality
+from trialweb.scans.quality import PatientQuality, open_gaps
 from trialweb.scans.uploads import INTAKE
 from trialweb.trials.models import CURRENT, Timepoint
 
@@ -46,12 +46,9 @@ def _is_read(case: Case, timepoint: Timepoint, recordings: list[dict[str, Any]])
 
 def _study(study: Study, studies: Iterable[Study], quality: PatientQuality) -> dict[str, Any]:
     gaps = missing_slices(study.notes)
-    sent_again = tuple(
-        f"{scan} was" for each in studies if each.uid == study.uid for scan in each.scans.all()
-    )
     return {
         "pk": study.pk,
         "scans": [(scan, quality.of(scan)) for scan in study.scans.all()],
-        "gaps": [gap for gap in gaps if not gap.startswith(sent_again)],
+        "gaps": open_gaps(study, studies),
         "notes": [note for note in study.notes if note not in gaps],
     }
