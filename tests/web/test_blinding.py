@@ -23,6 +23,7 @@ from trialweb.reads import cascade, mask_editing, services
 from trialweb.reads.models import Mask, Organ
 from trialweb.reads.services import Observation
 from trialweb.reads.tracking import request_tracking
+from trialweb.review.signing import open_amendment
 from trialweb.scans import quality
 from trialweb.scans.models import ImportedMask, Study
 from trialweb.scans.services import confirm_phase, withdraw_study
@@ -216,6 +217,33 @@ def test_services_refuse_a_timepoint_out_of_sight(review):
             attempt()
     sign(review.own.lesion.read, review.visits[1])
     assert attempts[0]().size_mm == 9
+
+
+def test_a_reader_measures_on_the_open_visit_and_cannot_touch_anothers_lesion(review):
+    client, address = (
+        browser_of(review.cast.reader),
+        f"{review.pages}timepoints/{review.visits[1].pk}/findings/",
+    )
+    answers = [
+        client.post(address, {"lesion": each.lesion_id, "status": "measured", "size_mm": 18}).status_code
+        for each in (review.own, review.theirs)
+    ]
+    assert answers == [200, 404]
+    assert [each["size_mm"] for each in listed(review.cast.reader, review, "records/findings")] == [24, 18]
+
+
+def test_an_adjudicator_does_not_see_the_draft_of_an_amendment(review):
+    baseline, lesion = review.visits[0], review.own.lesion
+    open_amendment(review.cast.reader, baseline, reason="Measured again")
+    draft = Observation(size_mm=Decimal("31.7"))
+    services.record_finding(review.cast.reader, lesion, baseline, draft, replaces=review.own.pk)
+    room = f"{review.pages}timepoints/{baseline.pk}/reads/{lesion.read_id}/"
+    assert b">31.7" in browser_of(review.cast.reader).get(room).content
+    assert b">31.7" not in browser_of(review.judge).get(room).content
+    assert [each["size_mm"] for each in listed(review.judge, review, "records/findings?history=true")] == [
+        24,
+        24,
+    ]
 
 
 def test_a_readers_stamp_moves_with_their_own_work_alone(review):

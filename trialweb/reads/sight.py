@@ -1,12 +1,13 @@
 """The rows of a trial that one member may see. docs/review/blinding.md gives the rules."""
 
 import hmac
+from collections import defaultdict
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from django.db.models import BigIntegerField, Exists, Model, OuterRef, Q, QuerySet
+from django.db.models import BigIntegerField, Exists, F, Model, OuterRef, Q, QuerySet
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
 from django.db.models.lookups import In
@@ -16,7 +17,7 @@ from trialweb.jobs.activity import Activity, activity
 from trialweb.jobs.models import Job, JobQuerySet
 from trialweb.reads.cases import Case, load_case
 from trialweb.reads.locks import counting
-from trialweb.reads.models import Lesion, Mask, Measurement, OrganRegion, Read, RecordedCall
+from trialweb.reads.models import Lesion, Mask, Measurement, Read, RecordedCall
 from trialweb.scans.models import Scan
 from trialweb.trials.horizon import READERS_SEATS, timepoints_open_to
 from trialweb.trials.models import CURRENT, Assignment, Course, Membership, Patient, Timepoint
@@ -69,48 +70,44 @@ class Sight:
         if self.is_adjudicator:
             return jobs.none()
         if self.membership.is_blinded:
-            return jobs.filter(self._is_readers_job())
+            return jobs.alias(scan_id=_argument("scan")).filter(self._is_readers_job())
         is_upload = Q(kind__in=["intake", "file_study"]) | Q(kind="receive", arguments__user=self.user.pk)
         return jobs.filter(is_upload) if self.membership.is_limited else jobs
 
     def rows(self, model: type[Row], patient: int | None = None) -> QuerySet[Row]:
         """A model that is not in `WAYS` has a `patient`, and is closed to limited members."""
-        patients = self.patients if patient is None else self.patients.filter(pk=patient)
-        whole: dict[type[Model], Any] = {Timepoint: lambda: self.timepoints, Read: lambda: self.reads}
         if model is Patient:
-            return model._default_manager.filter(pk__in=patients)
-        if model in whole:
-            return whole[model]().filter(patient__in=patients)
+            return self.patients if patient is None else self.patients.filter(pk=patient)  # type: ignore[return-value]
+        if model in (Timepoint, Read):
+            whole: QuerySet[Any] = self.timepoints if model is Timepoint else self.reads
+            return whole if patient is None else whole.filter(patient=patient)
         to_timepoint, to_read = WAYS.get(model.__name__, (None, None))
-        way = to_timepoint or to_read
-        rows = model._default_manager.filter(**{f"{way}__patient__in" if way else "patient__in": patients})
+        to_patient = f"{way}__patient" if (way := to_timepoint or to_read) else "patient"
+        rows = model._default_manager.filter(**{} if patient is None else {to_patient: patient})
         if not self.membership.is_limited:
-            return rows
+            return rows.filter(**{f"{to_patient}__in": self.patients})
         if not way or self._is_closed(model):
             return rows.none()
-        if self.membership.is_blinded:
-            rows = rows.filter(self._is_standing(model))
+        if to_read:
+            rows = rows.filter(self._is_open_read(to_read))
         if self.is_adjudicator and to_read and to_timepoint and model in (Measurement, Mask, RecordedCall):
             rows = rows.filter(counting(to_read, to_timepoint))
-        if to_read:
-            rows = rows.filter(Exists(self.reads.filter(pk=OuterRef(to_read))))
         if to_timepoint:
-            return rows.filter(Exists(self.timepoints.filter(pk=OuterRef(to_timepoint))))
-        return rows.filter(self._is_lesion_in_sight())
+            is_open = Exists(self.timepoints.filter(pk=OuterRef(to_timepoint)))
+            return rows.filter(self._is_standing(model), is_open)
+        # A lesion that was first seen at a later visit would tell of that visit.
+        return rows.filter(Exists(self.rows(Measurement).filter(lesion=OuterRef("pk"))))
 
     def name_of(self, read: Read) -> str:
         """An adjudicator's order is keyed, so that neither seats nor who began first give it away."""
         if not self.is_adjudicator:
             return read.name
-        return f"Read {'AB'[self.reads_of(read.patient).index(read)]}"
+        letters = dict(zip(self._seated_reads.get(read.patient_id, ()), "AB", strict=False))
+        return f"Read {letters[read.pk]}" if read.pk in letters else "An earlier read"
 
     def reads_of(self, patient: Patient) -> list[Read]:
         """In the order of their names."""
-        key = self.trial.uid_key.encode()
-        reads = list(self.reads.filter(patient=patient))
-        if self.is_adjudicator:
-            reads.sort(key=lambda read: hmac.digest(key, f"read {read.pk}".encode(), "sha256"))
-        return reads
+        return sorted(self.reads.filter(patient=patient), key=self.name_of)
 
     def case(self, patient: Patient, read: Read | None) -> Case:
         """Of a read that came from `reads`. Drafts are for their reader alone."""
@@ -148,6 +145,16 @@ class Sight:
             return activity(self.trial.revision, self.jobs)
         return activity(AuditEntry.objects.filter(actor=self.user, trial_id=self.trial.pk).count(), self.jobs)
 
+    @cached_property
+    def _seated_reads(self) -> dict[int, list[int]]:
+        """By patient, in the keyed order."""
+        seats = Assignment.objects.filter(CURRENT, seat__in=READERS_SEATS, patient__trial=self.trial)
+        pairs = seats.filter(patient__reads__reader=F("user")).values_list("patient", "patient__reads")
+        key, reads = self.trial.uid_key.encode(), defaultdict(list)
+        for patient, read in sorted(pairs, key=lambda pair: hmac.digest(key, b"read %d" % pair[1], "sha256")):
+            reads[patient].append(read)
+        return reads
+
     def _is_closed(self, model: type[Model]) -> bool:
         """An uploaded mask is the site's opinion, and a proposal is no part of a signed read."""
         if model.__name__ == "ImportedMask":
@@ -156,26 +163,38 @@ class Sight:
 
     def _is_standing(self, model: type[Model]) -> Q:
         """A study is often withdrawn for being another visit's. One that a read in sight used stays."""
+        if not self.membership.is_blinded:
+            return Q()
         if model is Scan:
             drawn = Measurement.objects.filter(Q(scan=OuterRef("pk")) | Q(viable_scan=OuterRef("pk")))
-            return Q(study__superseded_at=None) | Q(Exists(drawn.filter(lesion__read__in=self.reads)))
+            return Q(study__superseded_at=None) | Q(Exists(drawn.filter(self._is_open_read("lesion__read"))))
         return CURRENT if model.__name__ in ("Study", "Recording") else Q()
 
-    def _is_lesion_in_sight(self) -> Exists:
-        """A lesion that was first seen at a later visit would tell of that visit."""
-        return Exists(self.rows(Measurement).filter(lesion=OuterRef("pk")))
+    def _is_open_read(self, way: str) -> Q:
+        """Whose it is. Whether its patient is in sight is left to the caller, who asks that only once."""
+        if not self.is_adjudicator:
+            return Q(**{f"{way}__reader": self.user}) if self.membership.is_blinded else Q(pk=None)
+        seats = Assignment.objects.filter(CURRENT, seat__in=READERS_SEATS)
+        return Q(Exists(seats.filter(patient=OuterRef(f"{way}__patient"), user=OuterRef(f"{way}__reader"))))
 
     def _is_readers_job(self) -> Q:
-        outlines = self.reads.filter(outlines__recording__timepoint__in=self.timepoints)
+        """Most follow from what the reader drew. Only a search is made ahead of them, on a later scan."""
+        reads = Read.objects.filter(reader=self.user)
+        scans = Scan.objects.filter(Exists(self.timepoints.filter(pk=OuterRef("study__timepoint"))))
+        is_on_open_scan = Exists(scans.filter(pk=OuterRef("scan_id")))
         return (
-            Q(kind="segment") & _names("measurement", self.rows(Measurement))
-            | Q(kind="features") & _names("mask", self.rows(Mask))
-            | Q(kind="background_features") & _names("region", self.rows(OrganRegion))
-            | Q(kind__in=["track", "cascade"]) & _names("read", self.reads) & _names("scan", self.rows(Scan))
-            | Q(kind="ultrasound_maps") & _names("outline", outlines, "outlines")
+            Q(kind="segment") & _names("measurement", reads, "lesions__measurements")
+            | Q(kind="features") & _names("mask", reads, "lesions__measurements__masks")
+            | Q(kind="background_features") & _names("region", reads, "regions")
+            | Q(kind="ultrasound_maps") & _names("outline", reads, "outlines")
+            | Q(kind__in=["track", "cascade"]) & _names("read", reads, "pk") & is_on_open_scan
         )
 
 
-def _names(argument: str, rows: QuerySet[Any], key: str = "pk") -> Q:
+def _argument(name: str) -> Cast:
+    return Cast(KT(f"arguments__{name}"), BigIntegerField())
+
+
+def _names(argument: str, rows: QuerySet[Any], key: str) -> Q:
     """Whether this argument of a job is the id of one of these rows."""
-    return Q(In(Cast(KT(f"arguments__{argument}"), BigIntegerField()), rows.order_by().values(key).query))
+    return Q(In(_argument(argument), rows.order_by().values(key).query))

@@ -65,10 +65,10 @@ def _reached_by(reader_id: int, timepoints: QuerySet[Timepoint]) -> QuerySet[Tim
         | Q(study_day__lt=OuterRef("study_day"))
         | (~Q(has_date=OuterRef("has_date")) & Q(since_start__lt=OuterRef("since_start")))
     )
-    is_next = (is_ordered_only & ~Exists(unsigned.filter(by_order))) | (
-        ~is_ordered_only & ~Exists(unsigned.filter(by_day))
+    earlier = unsigned.filter((is_ordered_only & by_order) | (~is_ordered_only & by_day))
+    return _placed(timepoints).filter(
+        ~IS_FOLLOW_UP | (Exists(own.filter(IS_BASELINE, is_signed)) & ~Exists(earlier))
     )
-    return _placed(timepoints).filter(~IS_FOLLOW_UP | (Exists(own.filter(IS_BASELINE, is_signed)) & is_next))
 
 
 def _placed(timepoints: QuerySet[Timepoint]) -> QuerySet[Timepoint]:

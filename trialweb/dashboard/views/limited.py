@@ -61,7 +61,6 @@ def _blinded_page(page: TrialPage, patient: Patient, read_id: int | None) -> Htt
         reads=named_reads(page, patient),
         visits=_visits(page, case),
         grids=lesion_grids(case),
-        versions=[row for row in version_rows(page.sight, case, case.timepoints) if row.get("signature")],
         versions=version_rows(page.sight, case, case.timepoints),
         **{name: response[name] for name in ("burden", "calls", "bases")},
     )
