@@ -321,7 +321,7 @@ def world(cast):
     # Each test has a storage of its own.
     ready_networks(cast, chosen=True)
     measurement = early.measurements.get()
-    measurement.masks.update(method=Mask.CORRECTED, corrected_slices=[8])
+    Mask._base_manager.filter(measurement=measurement).update(method=Mask.CORRECTED, corrected_slices=[8])
     liver = {
         "scan": measurement.scan,
         "organ": "liver",

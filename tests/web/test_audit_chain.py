@@ -12,12 +12,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from analysis.errors import InputError
+from tests.web.disputing import Panel
 from trialweb.audit import guards
 from trialweb.audit.hashing import ORIGIN, canonical, link
 from trialweb.audit.models import AuditEntry, Chain, WriteOnce
 from trialweb.provenance import fingerprint
-from trialweb.reads.models import Read, Signature
-from trialweb.trials.changes import user_change
+from trialweb.reads.models import Signature
+from trialweb.review.models import Decision
 from trialweb.trials.models import Course
 
 ENTRIES = "audit_auditentry"
@@ -186,23 +187,21 @@ def test_unusable_heads_are_refused(tmp_path):
             heads(*map(str, arguments))
 
 
-def test_verify_checks_each_signature(cast):
-    visit = cast.timepoint(patient := cast.patient(), -3)
-    read = Read.objects.create(patient=patient, reader=cast.reader)
-    content, forged = {"sum_mm": "20"}, {"sum_mm": "21"}
-    signature = Signature(
-        read=read, timepoint=visit, version=1, content=content, content_hash=fingerprint(content)
-    )
-    with user_change(cast.reader, None, patient) as change:
-        change.replace("visit signed", None, signature)
+def test_verify_checks_each_signature(settings):
+    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+    panel = Panel()
+    panel.chooses(patient := panel.disputed(), panel.ann)
+    panel.amends(panel.ann, patient, 1, 24)
     assert heads()
-    rows = Signature._base_manager.all()
-    rows.update(content=forged)
-    assert "content does not match its hash" in faults()
-    rows.update(content_hash=fingerprint(forged))
-    assert "differs from the audit trail's record" in faults()
-    rows.delete()
-    assert f"Signature {signature.pk} is in the audit trail, but was removed" in faults()
+    for model in (Decision, Signature):
+        row, forged = model.objects.last(), {"sum_mm": "21"}
+        rows, name = model._base_manager.filter(pk=row.pk), f"{model.__name__} {row.pk}"
+        rows.update(content=forged)
+        assert f"{name} (of read {row.read_id}): its content does not match its hash" in faults()
+        rows.update(content_hash=fingerprint(forged))
+        assert f"{name} (of read {row.read_id}): it differs from the audit trail's record" in faults()
+        rows.delete()
+        assert f"{name} is in the audit trail, but was removed" in faults()
 
 
 def test_canonical_content_is_as_documented():

@@ -13,7 +13,7 @@ from analysis.errors import InputError
 from trialweb.audit.models import Chain
 from trialweb.audit.verifying import Head, heads, trail_faults
 from trialweb.cuts.snapshot import one_state
-from trialweb.reads.verifying import signature_faults
+from trialweb.review.verifying import signature_faults
 from trialweb.trials.models import Trial
 
 # What is checked besides the trail. Each yields one sentence for each fault.
