@@ -1,6 +1,6 @@
 """Stored features. Only those whose inputs are all current are found."""
 
-from django.db.models import Q
+from django.db.models import F, Q
 
 from analysis.errors import InputError
 from analysis.features import FEATURE_SETS, liver, needs_aorta, set_title
@@ -39,8 +39,6 @@ class StoredFeatures:
         as_signed = any(case.as_signed for case in cases)
         kept = kept_rows("read", "scan__study__timepoint", as_signed=as_signed)
         regions = OrganRegion.objects.filter(kept, read__in=reads, scan__study__superseded_at=None)
-        replaced = Scan.objects.filter(study__superseded_at__isnull=False).only("pk")
-        self._replaced = replaced.filter(study__timepoint__patient__reads__in=reads)
         # What an open amendment has replaced still counts.
         amended = [case for case in cases if as_signed and case.amendments]
         held = Q(mask__in=[mask.pk for case in amended for mask in case.masks.values()])
@@ -54,10 +52,10 @@ class StoredFeatures:
         of_lesions = rows.filter(
             Q(mask__superseded_at=None, mask__measurement__superseded_at=None) | held,
             name=self._lesion_set,
-            mask__measurement__scan__study__superseded_at=None,
             mask__measurement__lesion__read__in=reads,
-        )
-        self._rows = {row.inputs: row for row in of_lesions}
+        ).annotate(replaced_at=F("mask__measurement__scan__study__superseded_at"))
+        self._rows = {row.inputs: row for row in of_lesions if not row.replaced_at}
+        self._on_replaced_scans = {row.mask_id for row in of_lesions if row.replaced_at}
         if set_name == LIVER:
             for row in self._rows.values() if values else ():
                 row.values = liver.in_liver_classes(row.values)
@@ -93,7 +91,7 @@ class StoredFeatures:
         """Why a model cannot use it, in words that follow its name. Empty if one can."""
         if measurement.scan is None:
             return "has a typed size, not a line on a scan."
-        if self.find(case, measurement) is None and measurement.scan in self._replaced:
+        if (mask := case.mask(measurement)) and mask.pk in self._on_replaced_scans:
             return "is measured on a scan that has been replaced."
         if not measurement.scan.is_ct:
             return f"is measured on {measurement.scan.modality}, and density needs CT."
