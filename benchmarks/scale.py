@@ -81,7 +81,7 @@ def build(folder: Path, patients: int) -> None:
 
 def paths(session: Session) -> list[str]:
     """The pages that the trial's navigation reaches and some below them, and every list of the API."""
-    below = ["patients/1/", "models/1/", "models/1/report/", "models/new/", "feature-sets/", "?page=10"]
+    below = ["patients/1/", "models/1/", "models/1/report/", "models/new/", "feature-sets/", "patients/?page=10"]
     tabs = re.findall(r'<nav class="tabs".*?</nav>', session.read("/trials/1/").decode(), re.DOTALL)[0]
     routes = session.json("/api/v1/openapi.json")["paths"]
     lists = [

@@ -47,6 +47,13 @@ else:
     BROKER_URL = f"sqla+sqlite:///{private_file(DATA_DIR / 'broker.sqlite3')}"
 JOB_LEASE_SECONDS = configuration.lease_seconds(env.str("JOB_LEASE_SECONDS", default="") or "30")
 
+EMAIL_TIMEOUT = 5
+DEFAULT_FROM_EMAIL = (
+    env.str("EMAIL_FROM", default="") or f"trialweb@{split_domain_port(PUBLIC_HOST)[0] or 'localhost'}"
+)
+if SENDS_EMAIL := bool(email_url := env.str("EMAIL_URL", default="")):
+    globals().update(configuration.mail(email_url))
+
 INSTALLED_APPS = [
     # First, so that its audited account commands replace Django's.
     "trialweb.accounts",

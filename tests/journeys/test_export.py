@@ -47,7 +47,7 @@ def download(visitor, link):
 def test_tables_by_page_and_by_program(server, visit):
     owner = visit(f"{server.url}/trials/1/export/")
     owner.sign_in("owner", PASSWORD)
-    owner.page.locator("summary").nth(1).click()
+    owner.page.locator("main summary").nth(1).click()
     owner.inspect("export-catalogue")
     assert download(owner, "calls as Excel").suggested_filename == "pilot-calls-simulated.xlsx"
     with ZipFile(download(owner, "Download as CSV").path()) as everything:

@@ -28,7 +28,7 @@ def manager(server, visit):
 
 
 def upload(manager, *paths):
-    manager.page.get_by_role("link", name="Import", exact=True).click()
+    manager.follow("Import")
     manager.look("imports")
     manager.page.get_by_label("Tables to import").set_input_files(paths)
     expect(state(manager)).to_have_text(re.compile("Needs attention|Ready to apply"))

@@ -22,7 +22,7 @@ SLICES = {"Baseline": [18, 75, 75], "Week 10": [20, 79, 115]}
 
 @pytest.fixture
 def demo(shared_data, browser, tmp_path_factory):
-    with running(tmp_path_factory.mktemp("demo"), "demo") as server:
+    with running(tmp_path_factory.mktemp("demo"), "demo", "--trials", "ct") as server:
         yield server
 
 
@@ -31,6 +31,7 @@ def test_a_real_patient_goes_from_dicom_to_the_export(demo, visit, shared_data):
         visitor = visit(demo.url)
         visitor.sign_in(username, demo.password(username))
         visitor.follow("Immunotherapy against chemotherapy")
+        visitor.follow("Patients")
         return visitor
 
     coordinator = signed_in("demo-coordinator")

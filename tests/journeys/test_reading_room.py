@@ -35,7 +35,7 @@ def server(browser, tmp_path):
 
 @pytest.fixture
 def demo(browser, tmp_path):
-    with running(tmp_path, "demo", "--patients", "2") as started:
+    with running(tmp_path, "demo", "--trials", "ct", "--patients", "2") as started:
         yield started
 
 
@@ -111,6 +111,7 @@ def test_confirming_what_tracking_and_the_cascade_propose(demo, visit):
     reader.sign_in("demo-reader", demo.password("demo-reader"))
     page = reader.page
     reader.follow("Immunotherapy against chemotherapy")
+    reader.follow("Patients")
     reader.follow("SIM-002")
     expect(reader.timepoint("Week 36")).to_contain_text("1 proposal", timeout=90_000)
     reader.timepoint("Week 36").get_by_role("link", name="Read").click()

@@ -62,6 +62,11 @@ class Visitor:
         return download.value.path().read_bytes()
 
     def follow(self, link):
+        self.page.wait_for_load_state()
+        listed = self.page.get_by_role("link", name=link, exact=True, include_hidden=True)
+        menu = self.page.locator(".tabs details:not([open])", has=listed)
+        if menu.count():
+            menu.locator("summary").click()
         self.page.get_by_role("link", name=link).first.click()
         self.page.wait_for_load_state()
 

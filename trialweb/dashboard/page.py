@@ -1,7 +1,7 @@
 """What every page of a trial shares: access, the frame around it, and the way forms are handled."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, cast
 
 from django.contrib import messages
@@ -15,11 +15,12 @@ from django.urls import reverse
 from analysis.errors import InputError
 from trialweb.accounts.models import User
 from trialweb.dashboard.forms.fields import ReasonForm
+from trialweb.dashboard.navigation import Gate, tabs
 from trialweb.jobs.models import JobQuerySet
 from trialweb.provenance import fingerprint
 from trialweb.reads.sight import Row, Sight
 from trialweb.trials.changes import membership_of, refuse_limited, require
-from trialweb.trials.models import Patient, Timepoint
+from trialweb.trials.models import Membership, Patient, Timepoint
 from trialweb.trials.roles import Right
 
 ROWS_PER_PAGE = 100
@@ -81,6 +82,7 @@ class TrialPage:
         frame = {
             "trial": self.trial,
             "section": self.section,
+            "tabs": partial(tabs, self.membership, self.section),
             "membership": self.membership,
             "may": {right.name.lower(): self.membership.has(right) for right in Right},
             "activity": self.activity,
@@ -138,6 +140,9 @@ def trial_page(
     `limited` opens it to blinded members and site users too, and so promises that it keeps to their sight.
     """
 
+    def admits(member: Membership) -> bool:
+        return (limited or not member.is_limited) and (right is None or member.has(right))
+
     def decorate(view: View) -> View:
         @wraps(view)
         def wrapper(request: HttpRequest, trial_id: int, **arguments: Any) -> HttpResponse:
@@ -148,6 +153,7 @@ def trial_page(
                 require(page.membership, right)
             return view(page, **arguments)
 
+        vars(wrapper)["gate"] = Gate(section, admits)
         return wrapper
 
     return decorate

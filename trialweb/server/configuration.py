@@ -39,3 +39,12 @@ def lease_seconds(text: str) -> int:
             f"TRIALWEB_JOB_LEASE_SECONDS must be a whole number, {SHORTEST_LEASE_SECONDS} or more."
         )
     return int(text)
+
+
+def mail(url: str) -> dict[str, Any]:
+    """Django's EMAIL_* settings."""
+    if not url.startswith(("smtp://", "smtp+tls://", "smtp+ssl://")):
+        raise InputError(
+            "TRIALWEB_EMAIL_URL must start with smtp+tls://, smtp+ssl:// or smtp://, or be unset."
+        )
+    return {name: value for name, value in environ.Env.email_url_config(url).items() if value}

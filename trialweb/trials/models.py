@@ -125,7 +125,7 @@ class Trial(models.Model):
         return self.name
 
     def get_absolute_url(self) -> str:
-        return reverse("patient-list", args=[self.pk])
+        return reverse("home", args=[self.pk])
 
     def as_seen(self, *, with_arms: bool) -> Self:
         seen = copy(self)

@@ -20,6 +20,7 @@ from trialweb.reads import services as read_services
 from trialweb.reads.cases import Case, load_case
 from trialweb.reads.models import Proposal, Read
 from trialweb.reads.proposals import still_open
+from trialweb.review.schedules import schedule_of
 from trialweb.trials.models import CURRENT, Patient
 from trialweb.trials.roles import Right
 
@@ -35,6 +36,7 @@ def patient_page(page: TrialPage, patient_id: int, read_id: int | None = None) -
     waiting = still_open(Proposal.objects.filter(read__patient=patient, read__reader=page.user))
     return page.render(
         "trials/patient.html",
+        schedule=schedule_of(page.membership, patient),
         proposals=dict(Counter(waiting.values_list("scan__study__timepoint", flat=True))),
         reads=patient.reads.select_related("reader"),
         grids=lesion_grids(case),

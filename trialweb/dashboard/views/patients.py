@@ -63,7 +63,7 @@ def add_patient(page: TrialPage) -> HttpResponse:
         lambda values: services.add_patient(page.user, page.trial, **values).get_absolute_url(),
         title="Add a patient",
         button="Add patient",
-        back=page.trial.get_absolute_url(),
+        back=page.url("patient-list"),
     )
 
 

@@ -73,6 +73,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("address", models.EmailField(max_length=254)),
+                ("origin", models.CharField(editable=False, max_length=300)),
                 ("handled_on", models.DateField(editable=False, null=True)),
                 (
                     "membership",

@@ -23,6 +23,8 @@ class DailyEmail(models.Model):
 
     membership = models.OneToOneField(Membership, models.CASCADE, related_name="daily_email")
     address = models.EmailField()
+    # Where the member reaches this server, for the links of one that has no public address.
+    origin = models.CharField(max_length=300, editable=False)
     # The last day that a worker took it up, whether or not there was anything to send.
     handled_on = models.DateField(null=True, editable=False)
 

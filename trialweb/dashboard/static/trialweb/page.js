@@ -87,3 +87,9 @@ function suggestValues({ target }) {
 }
 
 document.addEventListener("focusin", suggestValues);
+
+function closeMenus(except) {
+  for (const menu of document.querySelectorAll(".tabs details[open]")) menu.open = menu.contains(except);
+}
+addEventListener("click", (event) => closeMenus(event.target));
+addEventListener("keydown", (event) => event.key === "Escape" && closeMenus(null));
