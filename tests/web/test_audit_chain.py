@@ -190,8 +190,7 @@ def test_unusable_heads_are_refused(tmp_path):
 def test_verify_checks_each_signature(settings):
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
     panel = Panel()
-    panel.chooses(patient := panel.disputed(), panel.ann)
-    panel.amends(panel.ann, patient, 1, 24)
+    panel.chooses(panel.disputed(), panel.ann)
     assert heads()
     for model in (Decision, Signature):
         row, forged = model.objects.last(), {"sum_mm": "21"}

@@ -25,7 +25,7 @@ class Adjudication(Versioned):
     # By variable, the first and the second reader's value, where they differ.
     differences = models.JSONField(editable=False)
 
-    objects = AdjudicationQuerySet.as_manager()
+    objects = AdjudicationQuerySet.as_manager()  # type: ignore[misc]
 
     class Meta:
         ordering = ["id"]
