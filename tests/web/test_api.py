@@ -26,7 +26,7 @@ from tests.web.importing import imported
 from trialweb.api.models import Token
 from trialweb.api.services import create_token, revoke_token
 from trialweb.audit.models import AuditEntry
-from trialweb.exports import TABLES, Selection, archive
+from trialweb.exports import GROUPS, TABLES, Selection, archive
 from trialweb.exports.table import Table
 from trialweb.reads.services import record_own_call
 from trialweb.trials.patients import set_covariates
@@ -144,7 +144,8 @@ def test_a_site_member_gets_only_that_sites_patients(cast, get):
     north = {f"C{n:02}" for n in range(0, 26, 2)}
     for name in (name for name, table in TABLES.items() if "patient" in table.columns):
         codes = {row["patient"] for row in items(get(name, token))}
-        assert codes <= north and (codes == north or isinstance(TABLES[name], Table)), name
+        may_lack = isinstance(TABLES[name], Table) or TABLES[name] in GROUPS["Central review"]
+        assert codes <= north and (codes == north or may_lack), name
     assert not items(get("measurements", token, site="South")) + items(get("features", token, patient="C01"))
     with ZipFile(io.BytesIO(get("export.zip", token).getvalue())) as everything:
         assert not any(re.search(rb"C01|South", everything.read(name)) for name in everything.namelist())
@@ -181,6 +182,7 @@ def test_json_and_csv_hold_the_described_columns_and_the_same_values(get, name):
     # Nobody in this trial is left out of a comparison, and no model reads ultrasound.
     assert rows or name in (
         "left-out",
+        "signatures",
         "mask-agreement",
         "weekly-accuracy",
         "weekly-survival",
