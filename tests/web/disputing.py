@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from tests.web.blinded import make_central
 from tests.web.cast import Cast
-from trialweb.reads.services import Observation
+from trialweb.reads.services import Observation, record_finding
 from trialweb.review.adjudication import adjudicate
 from trialweb.review.assignments import assign
 from trialweb.review.signing import content_hash, open_amendment, own_case, sign_visit
@@ -37,8 +37,11 @@ class Panel(Cast):
     def reads(self, reader, patient, *sizes, start=0, **options):
         """Measure and sign one target at each visit from the `start`th."""
         for timepoint, size in zip(patient.timepoints.order_by("date")[start:], sizes, strict=False):
-            lesion = next(iter(own_case(reader, timepoint).lesions), None)
-            self.target(timepoint, Observation(size_mm=Decimal(size)), lesion, reader)
+            case, found = own_case(reader, timepoint), Observation(size_mm=Decimal(size))
+            if case.lesions and (old := case.finding(case.lesions[0], timepoint)):
+                record_finding(reader, case.lesions[0], timepoint, found, replaces=old.pk, reason="Misplaced")
+            else:
+                self.target(timepoint, found, next(iter(case.lesions), None), reader)
             seen = content_hash(own_case(reader, timepoint), timepoint)
             sign_visit(reader, timepoint, password=PASSWORD, seen_hash=seen, **options)
 

@@ -50,7 +50,7 @@ def get(client, user, cast, name, *arguments):
 
 def words(response):
     assert response.status_code == 200
-    return " ".join(strip_tags(response.text).split())
+    return " ".join(strip_tags(response.text.replace("<", " <")).split())
 
 
 def test_patients_are_shared_evenly_and_nobody_holds_two_seats(panel, client):
@@ -111,9 +111,16 @@ def test_the_chosen_read_feeds_endpoints(panel, client):
     patient = panel.disputed()
     columns = ("reader", "best_response", "in_adjudication")
     assert table(panel, "endpoints", *columns) == [("ann", "PR", True)]
+    assert table(panel, "adsl", "ADJPNDFL") == [("Y",)]
     for name, *arguments in (["endpoints"], ["patient", patient.pk], ["patient-report", patient.pk]):
         assert "Provisional" in words(get(client, panel.monitor, panel, name, *arguments))
     decision = panel.chooses(patient, panel.bob)
+    entry = AuditEntry.objects.get(action="adjudication decided")
+    assert (entry.actor, entry.reason, entry.after["content_hash"]) == (
+        panel.judge,
+        decision.reason,
+        decision.content_hash,
+    )
     assert decision.content_hash == fingerprint(type(decision).objects.get().content)
     assert table(panel, "endpoints", *columns) == [("bob", "PD", False)]
     assert "Provisional" not in words(get(client, panel.monitor, panel, "endpoints"))
@@ -247,6 +254,7 @@ def test_the_liver_cohorts_agreement_is_on_the_readers_page(cast, client, shared
     source = worked(imports.start_import(cast.coordinator, cast.trial, [file]))
     weeks, mappings = {"unit": "weeks"}, source.sheet_mappings
     answers = {"ttp": weeks, "os": weeks, "sum": {"unit": "mm"}, "response": {"coding": "cr-first"}}
+    mappings[f"{workbook.name}: glossary"].options.clear()
     for column in (column for sheet in mappings.values() for column in sheet.columns):
         column.options |= answers.get(column.field, {})
     imports.change_mappings(cast.coordinator, source, mappings)
@@ -254,5 +262,5 @@ def test_the_liver_cohorts_agreement_is_on_the_readers_page(cast, client, shared
     assert worked(source).state == "applied"
     shown = words(get(client, cast.monitor, cast, "readers")).partition("Best response by mRECIST")[2]
     assert "50 of 93" in shown
-    assert "Fleiss' kappa0.4426" in shown
+    assert "Fleiss' kappa 0.4426" in shown
     assert "0.4461" in shown.partition("1 and")[2].partition("1 and")[0]

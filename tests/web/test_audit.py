@@ -27,7 +27,7 @@ from trialweb.predictions.design import Design
 from trialweb.reads import cascade, mask_editing, parameter_files, proposals
 from trialweb.reads import services as reads
 from trialweb.reads.models import Mask, Measurement
-from trialweb.review import queries, replacements
+from trialweb.review import adjudication, assignments, queries, replacements
 from trialweb.scans import services as scans
 from trialweb.scans import uploads
 from trialweb.scans.models import Study
@@ -369,6 +369,8 @@ def test_the_contract_covers_every_service_that_takes_an_actor():
         ultrasound,
         cuts,
         tokens,
+        adjudication,
+        assignments,
         queries,
         replacements,
     )
@@ -388,6 +390,8 @@ def test_the_contract_covers_every_service_that_takes_an_actor():
     }
     # Who may do these depends on the query or the study; see test_queries.py.
     apart |= {*queries.ACTIONS.values(), replacements.upload_replacement, replacements.replace_with_stored}
+    # These need a central review; see test_adjudication.py.
+    apart |= {assignments.assign, assignments.share_out, adjudication.adjudicate}
     assert with_actor - {each.function for each in SERVICES} == apart
 
 

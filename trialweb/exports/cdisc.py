@@ -7,6 +7,7 @@ from django.utils.text import slugify
 from analysis import cdisc
 from trialweb.exports.blocks import Packed, Plain
 from trialweb.exports.columns import Column, Type
+from trialweb.exports.formats.cdisc import PENDING
 from trialweb.exports.table import PatientTable, Row
 from trialweb.reads.digests import Dossier
 from trialweb.trials.models import Trial
@@ -37,12 +38,13 @@ def _study(trial: Trial) -> cdisc.Study:
 class _CdiscTable(PatientTable):
     def __init__(self, dataset: cdisc.Dataset) -> None:
         self._dataset = dataset
+        self._own = (PENDING,) if dataset.name == "ADSL" else ()
         super().__init__(
             dataset.name.lower(),
             _DESCRIPTIONS[dataset.name],
             {
                 each.name: Column(Type(each.kind), f"{each.label}.", label=each.label)
-                for each in dataset.variables
+                for each in (*dataset.variables, *self._own)
             },
             self._named_rows,
             formats=("json", "csv", "xpt", "dataset-json"),
@@ -53,7 +55,9 @@ class _CdiscTable(PatientTable):
     def _rows(self, dossier: Dossier) -> list[cdisc.Row]:
         cases = dossier.reads if dossier.case.read else [dossier.case, *dossier.reads]
         reviews = tuple(case.review for case in cases)
-        return _patient_rows(_study(dossier.case.trial), reviews)[self._dataset.name]
+        rows = _patient_rows(_study(dossier.case.trial), reviews)[self._dataset.name]
+        is_pending = dossier.case.read and dossier.case.read.in_adjudication
+        return [(*row, "Y" if is_pending else None) for row in rows] if self._own else rows
 
     def _named_rows(self, dossier: Dossier) -> list[Row]:
         return [dict(zip(self.columns, row, strict=True)) for row in self._rows(dossier)]

@@ -50,11 +50,13 @@ def reader_agreement(selection: Selection) -> Iterator[Row]:
             yield panel | {"measure": "split", "count": split.count} | estimate_values("value", split)
             yield panel | {"measure": "fleiss-kappa"} | _kappa(each.fleiss)
         for pair in each.pairs:
+            yield from (about | {"readers": each.panel_size} | row for row in _pair_rows(pair))
+        for pair in each.wider_pairs:
             yield from (about | row for row in _pair_rows(pair))
 
 
 def _pair_rows(pair: Pair) -> Iterator[Row]:
-    about: Row = {"reader": pair.one, "other_reader": pair.other, "readers": 2, "patients": len(pair.calls)}
+    about: Row = {"reader": pair.one, "other_reader": pair.other, "patients": len(pair.calls)}
     if agreed := pair.agreed:
         yield about | {"measure": "agreed", "count": agreed.count} | estimate_values("value", agreed)
     yield about | {"measure": "cohen-kappa"} | _kappa(pair.kappa)
@@ -127,7 +129,7 @@ TABLES = (
             "measure": "split or fleiss-kappa of all readers; agreed, cohen-kappa or linear-kappa of two.",
             "reader": "One of a pair.",
             "other_reader": "The other.",
-            "readers": integer("Readers per patient."),
+            "readers": integer("Only patients with this many reads count. Empty for all that a pair read."),
             "patients": integer("Patients compared."),
             "count": integer("Those on whom readers split, or agreed."),
         }

@@ -55,7 +55,10 @@ def _verdict(case: Case, criteria: str, order: dict[str, int], has_one_import: b
     is_site = read.reader_id is None and bool(
         SITE_NAMES.search(read.name) or (has_one_import and case.trial.central_review)
     )
-    best, progression = assessment.best_response.category, progression_of(case.review, criteria)
+    # Whether SD lasted long enough is no judgement of the reader's, and without dates it never has.
+    called = {call.category for call in case.review.window(criteria).calls}
+    best = next((each for each in Category if each in called), Category.NE)
+    progression = progression_of(case.review, criteria)
     return Verdict(
         read.name,
         is_site,
@@ -108,8 +111,12 @@ class Agreement:
         return max(sizes, key=lambda size: (sizes[size], size), default=0)
 
     @cached_property
+    def _full_panels(self) -> list[list[Verdict]]:
+        return [panel for panel in self.panels if len(panel) == self.panel_size]
+
+    @cached_property
     def _ratings(self) -> list[list[str]]:
-        return [[each.best for each in panel] for panel in self.panels if len(panel) == self.panel_size]
+        return [[each.best for each in panel] for panel in self._full_panels]
 
     @property
     def split(self) -> Proportion | None:
@@ -121,11 +128,13 @@ class Agreement:
 
     @cached_property
     def pairs(self) -> list[Pair]:
-        calls = defaultdict(list)
-        for panel in self.panels:
-            for one, other in combinations(panel, 2):
-                calls[one.reader, other.reader].append((one.best, other.best))
-        return [Pair(*names, calls[names]) for names in sorted(calls)]
+        """In the patients of Fleiss' kappa, so that all of the figures can be compared."""
+        return _pairs(self._full_panels)
+
+    @cached_property
+    def wider_pairs(self) -> list[Pair]:
+        """In every patient that both read, for the pairs who read others too."""
+        return [each for each in _pairs(self.panels) if each not in self.pairs]
 
     @cached_property
     def site(self) -> Pair | None:
@@ -142,6 +151,14 @@ class Agreement:
             central = next((each for each in reads if each.accepted and not each.is_site), None)
             if site and central:
                 yield site, central
+
+
+def _pairs(panels: list[list[Verdict]]) -> list[Pair]:
+    calls = defaultdict(list)
+    for panel in panels:
+        for one, other in combinations(panel, 2):
+            calls[one.reader, other.reader].append((one.best, other.best))
+    return [Pair(*names, calls[names]) for names in sorted(calls)]
 
 
 def _progressions(site: Verdict, central: Verdict) -> tuple[int | None, int | None]:

@@ -7,6 +7,7 @@ from typing import IO
 
 from analysis import cdisc
 from analysis.cdisc.dataset_json import dataset_json_bytes
+from analysis.cdisc.datasets import Variable
 from analysis.cdisc.xpt import xpt_bytes
 from trialweb.exports.formats.format import Dataset, Format
 
@@ -14,10 +15,13 @@ _NO_TIME = datetime(1980, 1, 1, tzinfo=UTC)
 
 _Encode = Callable[[cdisc.Dataset, Sequence[cdisc.Row], datetime], bytes]
 
+# ADSL has it from a trial, though not from files, which know of no adjudication.
+PENDING = Variable("ADJPNDFL", "Adjudication Pending Flag")
+
 
 def _write(encode: _Encode, dataset: Dataset, file: IO[bytes]) -> None:
     whole = cdisc.DATASETS[dataset.name.upper()]
-    variables = {variable.name: variable for variable in whole.variables}
+    variables = {variable.name: variable for variable in (*whole.variables, PENDING)}
     chosen = whole._replace(variables=tuple(variables[name] for name in dataset.columns))
     file.write(encode(chosen, list(dataset.rows), dataset.made_at or _NO_TIME))
 
