@@ -48,7 +48,7 @@ def test_a_first_trial_with_its_mistakes(server, visit, tmp_path):
     manager.follow("New trial")
     manager.look("new-trial")
     manager.fill_in({"Name": "Ovarian pilot"}, "Create trial")
-    expect(manager.page.get_by_text("No patients yet")).to_be_visible()
+    expect(manager.page.get_by_text("Start with a patient")).to_be_visible()
 
     manager.follow("Members")
     manager.fill_in({"Role": "Reader"}, "Add or invite")
@@ -120,6 +120,7 @@ def enter_patient(manager, folder):
 
 
 def read_patient(reader):
+    reader.follow("Patients")
     reader.follow(MARKUP)
     reader.timepoint("Baseline").get_by_role("link", name="Read").click()
     reader.scroll_to(10)

@@ -10,16 +10,18 @@ from django.urls import reverse
 from django.utils import timezone
 
 from analysis.errors import InputError
-from tests.web.cast import GRID, day
+from tests.web.cast import GRID, ball_volume, day
 from tests.web.signing.conftest import Desk
 from trialweb.audit.models import AuditEntry
 from trialweb.exports import TABLES, Selection
 from trialweb.jobs.models import Job
+from trialweb.predictions.design import Design
 from trialweb.reads.models import Read
 from trialweb.review import schedules
 from trialweb.review.assignments import assign
 from trialweb.review.daily_email import choose_daily_email, send_daily_emails
 from trialweb.review.models import Adjudication
+from trialweb.review.models.queries import Replacement
 from trialweb.review.queries import raise_query
 from trialweb.review.worklist import worklist
 from trialweb.scans.models import Scan, Study
@@ -99,11 +101,23 @@ def test_a_visit_waits_for_images_then_quality_then_a_reader(cast):
     assert listed(cast, cast.manager) == []
 
 
+def test_an_inbox_entry_is_its_uploaders_to_file(cast):
+    entry = cast.entry(ball_volume(20))
+    assert [item.url for item in work(cast, cast.coordinator, mine=True).items] == [entry.get_absolute_url()]
+    assert listed(cast, cast.manager, mine=True) == listed(cast, cast.reader) == []
+
+
+def test_findings_on_a_replaced_scan_go_back_to_their_reader(cast):
+    baseline = cast.timepoint(cast.patient(), -7)
+    old = cast.featured(baseline, 30, (1, 1, 1)).measurements.get().scan.study
+    Replacement.objects.create(old=old, new=scanned(baseline).study, created_by=cast.coordinator)
+    assert listed(cast, cast.reader, mine=True) == [("replaced-scan", "Baseline")]
+
+
 def test_failed_jobs_and_stale_models_are_listed(cast):
     Job.objects.create(trial=cast.trial, title="Outline", arguments={}, last_attempt=1, state="failed")
-    predictor = cast.trial.predictors.create(
-        number=99, choices={"recipe": "size-change"}, locked_at=datetime.now(UTC)
-    )
+    choices = Design.of("size-change").model_dump(mode="json")
+    predictor = cast.trial.predictors.create(number=99, choices=choices, locked_at=timezone.now())
     assert {kind for kind, _ in listed(cast, cast.statistician)} == {"failed-job", "stale"}
     cast.trial.predictors.filter(pk=predictor.pk).update(checked_revision=10**6)
     assert listed(cast, cast.statistician) == [("failed-job", "Outline")]
@@ -175,7 +189,7 @@ def test_every_link_of_each_roles_home_page_opens(cast, client, central):
     for user in (cast.manager, cast.coordinator, cast.reader, cast.statistician, cast.monitor, *others):
         client.force_login(user)
         links = set(re.findall(r'href="(/trials/[^"]*)"', client.get(cast.trial.get_absolute_url()).text))
-        assert {link: 200 for link in links} == {link: client.get(link).status_code for link in links}, user
+        assert dict.fromkeys(links, 200) == {link: client.get(link).status_code for link in links}, user
 
 
 def test_the_api_lists_the_same_work_in_a_fixed_number_of_queries(cast, client):

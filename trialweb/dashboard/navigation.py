@@ -77,7 +77,7 @@ WORK = {
     "Scans": [Link("Scans", "inbox")],
     "Queries": [Link("Queries", "queries", _has_queries)],
     "Readers": [
-        Link("Agreement", "readers", _has_readers),
+        Link("Readers", "readers", _has_readers),
         Link("Assignments", "assignments", _is_central),
         Link("Adjudications", "adjudications", _has_adjudications),
     ],

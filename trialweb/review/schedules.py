@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -86,18 +85,8 @@ def lines_of(
     if day is not None and slots and day - slots[-1].closes <= LAPSED_DAYS:
         slots = plan(history, timetable, reasons, until=day)
     lines = [
-        (
-            slot.visit.day if slot.visit else slot.due,
-            Line(
-                slot.name,
-                slot.state(day, lacking),
-                slot,
-                *map(history.when, (slot.due, slot.opens, slot.closes)),  # type: ignore[arg-type]
-                **_visit_values(history, slot),
-                reason=reasons[slot.due] if slot.not_done else "",
-            ),
-        )
-        for slot in slots
+        (each.visit.day if each.visit else each.due, _line(history, each, each.state(day, lacking), reasons))
+        for each in slots
     ]
     for visit in unscheduled(history, slots):
         state = State.NOT_SENT if visit.name in lacking else State.UNSCHEDULED
@@ -107,8 +96,11 @@ def lines_of(
     return (line for _, line in sorted(lines, key=lambda each: each[0]))
 
 
-def _visit_values(history: History, slot: Slot) -> dict[str, Any]:
-    return {"timepoint": slot.visit.name, "seen": history.when(slot.visit.day)} if slot.visit else {}
+def _line(history: History, slot: Slot, state: State, reasons: Mapping[int, str]) -> Line:
+    due, opens, closes = map(history.when, (slot.due, slot.opens, slot.closes))
+    timepoint, seen = (slot.visit.name, history.when(slot.visit.day)) if slot.visit else ("", None)
+    reason = reasons[slot.due] if slot.not_done else ""
+    return Line(slot.name, state, slot, due, opens, closes, timepoint, seen, reason)
 
 
 def reasons_not_done(patients: QuerySet[Patient]) -> defaultdict[int, dict[int, str]]:

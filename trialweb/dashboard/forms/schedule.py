@@ -17,7 +17,11 @@ def _interval_field(label: str, help_text: str = "") -> forms.IntegerField:
 
 
 class ScheduleForm(forms.Form):
-    headings = {"after_0": "Later intervals", "schedule_criteria": "Progression and confirmation"}
+    headings = {
+        "after_0": "Later intervals",
+        "schedule_criteria": "Progression and confirmation",
+        "reason": "Record the change",
+    }
 
     scan_interval_days = _interval_field("Days between scans", "42 for every 6 weeks. Blank for no schedule.")
     scan_window_days = forms.IntegerField(label="Window, in days either side", min_value=0, max_value=90)
