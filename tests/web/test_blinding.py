@@ -93,8 +93,7 @@ class Review:
             assert response.status_code == 200, address
             is_text = response["Content-Type"].startswith(("text/", "application/json"))
             seen[address] = response.content.decode() if is_text else ""
-            body = re.sub(r'<header class="top">.*?</header>', "", seen[address], flags=re.DOTALL)
-            waiting += map(unescape, re.findall(rf'(?:href|src)="({self.pages}[^"#]*)', body))
+            waiting += map(unescape, re.findall(rf'(?:href|src)="({self.pages}[^"#]*)', seen[address]))
         return seen
 
 
@@ -210,6 +209,7 @@ def test_services_refuse_a_timepoint_out_of_sight(review):
         lambda: services.record_own_call(reader, visit, criteria="RECIST1.1", response="SD", reason="Why"),
         lambda: mask_editing.paint_organ(reader, scan, Organ.AORTA, {0: [0, 9]}, replaces=None),
         lambda: cascade.request_cascade(reader, scan),
+        lambda: mask_editing.attach_to_organ(reader, review.upload, Organ.LIVER),
         lambda: confirm_phase(reader, scan, "arterial"),
     ]
     for attempt in attempts:
@@ -295,6 +295,10 @@ def test_a_site_user_is_refused_what_is_the_coordinators(review):
             attempt()
     with pytest.raises(InputError, match="coordinator enters it"):
         patients.add_patient(site, trial, code="P2", pfs_days=10, pfs_event=True)
+    with pytest.raises(InputError, match="conflicts with the trial's records"):
+        patients.change_patient(
+            site, review.patient, code="P1", site="", death=day(200), reason="Certificate"
+        )
     with pytest.raises(InputError, match="That code cannot be used"):
         patients.add_patient(site, trial, code="elsewhere")
 

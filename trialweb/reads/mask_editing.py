@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.http import Http404
+
 from analysis.errors import InputError
 from analysis.imaging.runs import Runs, to_runs, with_slices
 from analysis.imaging.volume import Region
@@ -14,7 +16,7 @@ from trialweb.reads.masks import ORIGIN, carry_mask, make_mask, put_mask, reques
 from trialweb.reads.models import Lesion, Mask, Measurement, Organ, OrganRegion, Read
 from trialweb.scans.models import ImportedMask, Scan
 from trialweb.scans.voxels import load_region, store_region, values_within
-from trialweb.trials.changes import Change
+from trialweb.trials.changes import Change, membership_of
 from trialweb.trials.horizon import reader_change
 from trialweb.trials.models import CURRENT
 
@@ -129,6 +131,7 @@ def _check_own_region(actor: User, region: OrganRegion) -> None:
 
 
 def attach_to_organ(actor: User, source: ImportedMask, organ: Organ) -> OrganRegion:
+    _check_in_sight(actor, source)
     return outline_organ(
         actor, source.scan, organ, load_region(source.file), method=Mask.UPLOADED, reason=f"From {source}"
     )
@@ -140,6 +143,7 @@ def attach_to_lesion(
     """A lesion already drawn on that scan keeps its lines. Any other is measured from the mask."""
     from analysis.segmentation import mask_diameters
 
+    _check_in_sight(actor, source)
     scan, timepoint, reason = source.scan, source.scan.study.timepoint, f"From {source}"
     region = load_region(source.file)
     seen = services.Observation(scan=scan, **axes_of(vars(mask_diameters(region, scan.geometry))))
@@ -159,6 +163,12 @@ def attach_to_lesion(
                     actor, lesion, timepoint, seen, replaces=replaces, reason=reason * bool(old)
                 )
         return put_mask(change, make_mask(measurement, region, Mask.UPLOADED))
+
+
+def _check_in_sight(actor: User, source: ImportedMask) -> None:
+    """An uploaded mask is someone else's opinion, so a blinded reader never starts from one."""
+    if membership_of(actor, source.scan.study.timepoint.patient.trial_id).is_blinded:
+        raise Http404
 
 
 def axes_of(diameters: dict[str, Any]) -> dict[str, Any]:

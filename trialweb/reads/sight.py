@@ -187,7 +187,7 @@ class Sight:
             | Q(kind="features") & _names("mask", reads, "lesions__measurements__masks")
             | Q(kind="background_features") & _names("region", reads, "regions")
             | Q(kind="ultrasound_maps") & _names("outline", reads, "outlines")
-            | Q(kind__in=["track", "cascade"]) & _names("read", reads, "pk") & is_on_open_scan
+            | Q(kind__in=["track", "cascade"]) & _names("read", reads, "pk") & Q(is_on_open_scan)
         )
 
 

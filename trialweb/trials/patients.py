@@ -6,8 +6,8 @@ from typing import Any
 from django.db.models import ProtectedError
 
 from analysis.errors import InputError
-from analysis.patients.chronology import check_chronology
-from analysis.patients.records import DURATIONS, Covariate, VisitKind
+from analysis.patients.chronology import ChronologyError, check_chronology
+from analysis.patients.records import DURATIONS, Covariate, PatientRecord, VisitKind
 from analysis.response.checks import MAX_VISITS
 from trialweb.accounts.models import User
 from trialweb.audit.services import snapshot
@@ -63,7 +63,7 @@ def add_timepoint(
     with user_change(actor, Right.ENTER, patient) as change:
         if timepoint.when is None:
             timepoint.sequence = 1 + max(patient.timepoints.values_list("sequence", flat=True), default=0)
-        _check_timepoint(timepoint)
+        _check_timepoint(change, timepoint)
         return change.add("timepoint added", timepoint)
 
 
@@ -79,7 +79,7 @@ def change_timepoint(
         values["sequence"], values["imputed"] = (
             (0, False) if is_moved else (timepoint.sequence, timepoint.imputed)
         )
-        _check_timepoint(Timepoint(pk=timepoint.pk, patient=patient, kind=timepoint.kind, **values))
+        _check_timepoint(change, Timepoint(pk=timepoint.pk, patient=patient, kind=timepoint.kind, **values))
         change.edit("timepoint changed", timepoint, **values)
 
 
@@ -88,7 +88,9 @@ def remove_timepoint(actor: User, timepoint: Timepoint) -> None:
         try:
             change.remove("timepoint removed", timepoint)
         except ProtectedError:
-            raise InputError(f"{timepoint.name} has scans, findings or queries on record, so it stays.") from None
+            raise InputError(
+                f"{timepoint.name} has scans, findings or queries on record, so it stays."
+            ) from None
 
 
 def _check_may_record(actor: User, trial: Trial, values: dict[str, Any]) -> None:
@@ -127,6 +129,16 @@ def _site(change: Change, trial: Trial, name: str) -> Site | None:
     return known or change.add("site added", Site(trial=trial, name=name))
 
 
+def _check_dates(change: Change, record: PatientRecord) -> None:
+    try:
+        check_chronology(record)
+    except ChronologyError as error:
+        is_about_endpoint = not set(error.fields).isdisjoint(DURATIONS)
+        if is_about_endpoint and change.actor and membership_of(change.actor, change.trial_id).is_limited:
+            raise InputError("That date conflicts with the trial's records. Ask the coordinator.") from None
+        raise
+
+
 def _set_course(change: Change, old: Course | None, new: Course) -> None:
     check_fields(new)
     for name in DURATIONS:
@@ -134,12 +146,12 @@ def _set_course(change: Change, old: Course | None, new: Course) -> None:
             raise InputError(
                 f"A recorded {name.upper()} needs both its days and whether it ended in an event."
             )
-    check_chronology(new.to_record(new.patient.timepoints.all()))
+    _check_dates(change, new.to_record(new.patient.timepoints.all()))
     if snapshot(old) != snapshot(new):
         change.replace("dates recorded", old, new)
 
 
-def _check_timepoint(timepoint: Timepoint) -> None:
+def _check_timepoint(change: Change, timepoint: Timepoint) -> None:
     check_fields(timepoint)
     stored = list(timepoint.patient.timepoints.all())
     # Only a patient imported without dates can have more visits without one.
@@ -154,4 +166,4 @@ def _check_timepoint(timepoint: Timepoint) -> None:
             raise InputError(f"This patient already has a timepoint named {other.name}.")
         if other.is_baseline and timepoint.is_baseline:
             raise InputError(f"This patient already has a baseline: {other.name}.")
-    check_chronology(timepoint.patient.courses.get(CURRENT).to_record([*others, timepoint]))
+    _check_dates(change, timepoint.patient.courses.get(CURRENT).to_record([*others, timepoint]))
