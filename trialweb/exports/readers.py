@@ -99,13 +99,11 @@ TABLES = (
     Table(
         "adjudications",
         "One row per adjudication and variable on which its reads differ. No clinical cut-off applies.",
-        PATIENT
-        | {
+        {
+            **PATIENT,
             "adjudication": integer("Its id."),
             "state": "open or decided; once the disagreement has changed or ended, closed or superseded.",
-        }
-        | CRITERIA
-        | {
+            **CRITERIA,
             "variable": "What the reads differ on.",
             "first_reader": "Who had the first seat.",
             "first_value": "What their read gave.",
@@ -124,16 +122,16 @@ TABLES = (
     Table(
         "reader-agreement",
         "Agreement on best response, per criteria: over all readers, and for each pair.",
-        CRITERIA
-        | {
+        {
+            **CRITERIA,
             "measure": "split or fleiss-kappa of all readers; agreed, cohen-kappa or linear-kappa of two.",
             "reader": "One of a pair.",
             "other_reader": "The other.",
             "readers": integer("Only patients with this many reads count. Empty for all that a pair read."),
             "patients": integer("Patients compared."),
             "count": integer("Those on whom readers split, or agreed."),
-        }
-        | _estimate("value", "The share or kappa. Empty where every call is the same, for a kappa."),
+            **_estimate("value", "The share or kappa. Empty where every call is the same, for a kappa."),
+        },
         reader_agreement,
     ),
     Table(

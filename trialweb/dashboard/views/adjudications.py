@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404
 from django.views.decorators.debug import sensitive_post_parameters
 
 from trialweb.dashboard.page import TrialPage, submit_form, trial_page
-from trialweb.dashboard.views.findings import describe_finding
+from trialweb.dashboard.views.findings import describe_finding, field_mm
 from trialweb.reads.cases import Case
 from trialweb.reads.models import Read
 from trialweb.review.adjudication import MEANING, adjudicate, sides_of, visible_adjudications
@@ -102,7 +102,7 @@ def _visit(cases: list[Case], names: list[str], timepoint: Timepoint) -> dict[st
                 "call": call,
                 "baseline_mm": case.review.assessment(criteria).baseline_sum_mm,
                 "findings": [
-                    (lesion, describe_finding(case, lesion, timepoint, {}))
+                    (lesion, field_mm(case, lesion), describe_finding(case, lesion, timepoint, {}))
                     for lesion in case.lesions
                     if case.finding(lesion, timepoint)
                 ],
