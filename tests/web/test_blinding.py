@@ -16,7 +16,7 @@ from django.urls import reverse
 from analysis.errors import InputError
 from tests.web import sonography
 from tests.web.blinded import assign, make_central, sign
-from tests.web.cast import Cast, day, line_across, proposed_tumour, run_jobs
+from tests.web.cast import Cast, ball_volume, day, line_across, proposed_tumour, run_jobs
 from trialweb.api.services import create_token
 from trialweb.jobs.models import Job
 from trialweb.reads import cascade, mask_editing, services
@@ -312,3 +312,12 @@ def test_a_site_user_enters_a_patient_and_a_visit_and_keeps_what_they_cannot_see
     assert client.post(edit, values).status_code == 302
     course = review.patient.courses.get(superseded_at=None)
     assert (course.death, course.pfs_days) == (date(2025, 1, 3), 277)
+
+
+def test_a_sites_upload_is_not_matched_to_another_sites_patient(review):
+    entry = review.cast.entry(ball_volume(12, seed=99), source_id="ELSEWHERE", actor=review.site)
+    review.cast.entry(ball_volume(14, seed=98))
+    (shown,) = listed(review.site, review, "inbox")
+    assert (shown["id"], shown["patient"]) == (entry.pk, None)
+    page = browser_of(review.site).get(entry.get_absolute_url())
+    assert page.status_code == 200 and b"ELSEWHERE" not in page.content
