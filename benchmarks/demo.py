@@ -20,7 +20,7 @@ def main() -> None:
         def report(what: str) -> None:
             print(f"{what:<44}{time.monotonic() - started:6.1f} s")
 
-        with running(Path(folder), "demo") as server:
+        with running(Path(folder), "demo", "--trials", "ct") as server:
             session = Session(server.url)
             report("First page")
             session.sign_in("demo-coordinator", server.password("demo-coordinator"))

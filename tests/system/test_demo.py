@@ -32,7 +32,7 @@ PAGES = ("", "compare/", "models/", "jobs/", "export/", "audit/", "members/", "s
 
 
 def demo(folder, **options):
-    return running(folder, "demo", "--patients", str(PATIENTS), **options)
+    return running(folder, "demo", "--trials", "ct", "ultrasound", "--patients", str(PATIENTS), **options)
 
 
 def coordinator(server):

@@ -10,12 +10,14 @@ from analysis.response import Role
 from analysis.simulation.ultrasound.patients import WEEKS, BreastPatient, visit_name
 from analysis.ultrasound.frames import Frames
 from trialweb.accounts.models import User
+from trialweb.demo.accounts import COORDINATOR, READER, STATISTICIAN, account
 from trialweb.jobs.models import Job, Queue
 from trialweb.jobs.services import JobKind
 from trialweb.predictions.design import SIZE_CHANGE, Design
 from trialweb.predictions.refresh import add_predictor
 from trialweb.predictions.services import request_weekly_models
 from trialweb.reads.services import Observation, add_lesion, record_finding
+from trialweb.trials import roles
 from trialweb.trials.changes import Change
 from trialweb.trials.models import CURRENT, Timepoint, Trial
 from trialweb.trials.patients import add_patient, add_timepoint
@@ -41,24 +43,29 @@ class Sweep:
     polygons: list[list[list[float]]]
 
 
-def request_breast_trial(first: Trial, *, after: Job, patients: int, coordinator: int, reader: int) -> None:
-    """It has two patients for every five of the first trial's."""
+def request_breast_trial(host: Trial, *, after: Iterable[Job] = (), patients: int) -> None:
+    """It has two patients for every five of the CT trial's. `host` is that trial, or this one if alone."""
     if count := min(patients * 2 // 5, MOST_PATIENTS):
-        people = {"coordinator": coordinator, "reader": reader}
-        SIMULATE_TRIAL.enqueue(first, "Start the ultrasound trial", after=[after], patients=count, **people)
+        people = {"coordinator": account(COORDINATOR).pk, "reader": account(READER).pk}
+        SIMULATE_TRIAL.enqueue(host, "Start the ultrasound trial", after=after, patients=count, **people)
 
 
-def open_trial(job: Job, phantoms: dict[str, Frames]) -> None:
-    coordinator = User.objects.get(pk=job.arguments["coordinator"])
+def create_breast_trial() -> Trial:
+    coordinator = account(COORDINATOR)
     trial = create_trial(coordinator, name=NAME, simulated=True, criteria=["RECIST1.1"])
-    for member in job.trial.memberships.exclude(user=coordinator).filter(user__username__startswith="demo-"):
-        add_member(coordinator, trial, member.user, role=member.role)
-    for scanner, frames in phantoms.items():
-        register_phantom(coordinator, trial, frames, scanner=scanner, setting=SETTING)
+    for name, role in ((READER, roles.Role.READER), (STATISTICIAN, roles.Role.STATISTICIAN)):
+        add_member(coordinator, trial, account(name), role=role)
     # The plain rival at each week. A trial with no model at all would be given those for CT.
     for week in WEEKS:
         design = Design.of(SIZE_CHANGE, outcome="modified-response", visit=visit_name(week))
         add_predictor(Change(coordinator, trial.pk), trial, design)
+    return trial
+
+
+def open_trial(job: Job, phantoms: dict[str, Frames]) -> None:
+    trial = job.trial if job.trial.name == NAME else create_breast_trial()
+    for scanner, frames in phantoms.items():
+        register_phantom(account(COORDINATOR), trial, frames, scanner=scanner, setting=SETTING)
     # The first trial's last patients go ahead.
     _request_patient(trial, after=job.trial.jobs.unfinished().exclude(patient=None), index=0, **job.arguments)
 

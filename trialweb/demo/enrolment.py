@@ -69,9 +69,8 @@ def enrol(job: Job, simulated: SimulatedPatient, studies: list[tuple[SimulatedVi
     )
     if index + PATIENTS_AT_ONCE < job.arguments["patients"]:
         request_patient(job.trial, after=[reading], **job.arguments | {"index": index + PATIENTS_AT_ONCE})
-    elif index + 1 == job.arguments["patients"]:
-        people = {"coordinator": coordinator.pk, "reader": job.arguments["reader"]}
-        request_breast_trial(job.trial, after=reading, patients=index + 1, **people)
+    elif index + 1 == job.arguments["patients"] and job.arguments["then_ultrasound"]:
+        request_breast_trial(job.trial, after=[reading], patients=index + 1)
 
 
 def read(
@@ -81,7 +80,6 @@ def read(
     timepoint_ids: list[int],
     organs: list[dict[str, Region]],
 ) -> None:
-    described = {lesion.name: lesion for lesion in simulated.lesions}
     added: dict[str, Lesion] = {}
     has_networks = simulated.code in SHOWN_WITH_NETWORKS
     segmenter = "" if has_networks else REGION_GROWING
@@ -96,25 +94,39 @@ def read(
                 outline_organ(reader, scan, Organ(organ), region, method="simulated")
         if has_networks and visit is simulated.visits[-1]:
             break
-        for finding in visit.findings:
-            seen, lesion = _observation(finding, scan), described[finding.lesion]
-            if finding.lesion in added:
-                record_finding(reader, added[finding.lesion], timepoint, seen, segmenter=segmenter)
-            else:
-                added[finding.lesion] = add_lesion(
-                    reader,
-                    timepoint,
-                    role=Role(lesion.role),
-                    organ=lesion.organ,
-                    nodal=lesion.nodal,
-                    observation=seen,
-                    segmenter=segmenter,
-                ).lesion
+        draw_findings(reader, scan, simulated, visit, added, segmenter=segmenter)
     case = load_case(patient, patient.reads.filter(reader=reader))
     for timepoint in case.timepoints:
         if call := case.call(timepoint, "RECIST1.1"):
             response, reason = call_against_baseline(case, timepoint, call)
             record_own_call(reader, timepoint, criteria="RECIST1.1", response=response, reason=reason)
+
+
+def draw_findings(
+    reader: User,
+    scan: Scan,
+    simulated: SimulatedPatient,
+    visit: SimulatedVisit,
+    added: dict[str, Lesion],
+    *,
+    segmenter: str,
+) -> None:
+    """`added` holds the reader's lesions so far, and gains those that are new."""
+    described, timepoint = {lesion.name: lesion for lesion in simulated.lesions}, scan.study.timepoint
+    for finding in visit.findings:
+        seen, lesion = _observation(finding, scan), described[finding.lesion]
+        if finding.lesion in added:
+            record_finding(reader, added[finding.lesion], timepoint, seen, segmenter=segmenter)
+        else:
+            added[finding.lesion] = add_lesion(
+                reader,
+                timepoint,
+                role=Role(lesion.role),
+                organ=lesion.organ,
+                nodal=lesion.nodal,
+                observation=seen,
+                segmenter=segmenter,
+            ).lesion
 
 
 def call_against_baseline(case: Case, timepoint: Timepoint, computed: VisitCall) -> tuple[str, str]:

@@ -1,12 +1,12 @@
-"""The demo's trial and accounts."""
+"""The demo's trials, as they stand before workers fill them in."""
+
+from collections.abc import Collection
 
 from django.db import transaction
-from django.utils.crypto import salted_hmac
 
-from analysis.errors import InputError
 from analysis.simulation import SCAN_INTERVAL_DAYS
-from trialweb.accounts.models import User
-from trialweb.accounts.services import create_account
+from trialweb.demo import accounts, breast, review
+from trialweb.demo.accounts import COORDINATOR, READER, STATISTICIAN, account
 from trialweb.demo.enrolment import PATIENTS_AT_ONCE, request_patient
 from trialweb.trials.models import Trial
 from trialweb.trials.roles import Role
@@ -14,49 +14,38 @@ from trialweb.trials.services import add_member, create_trial
 
 PATIENTS = 60
 MOST_PATIENTS = 999
-# The coordinator creates the trial, and so manages it.
-ACCOUNTS = {
-    "demo-coordinator": Role.MANAGER,
-    "demo-reader": Role.READER,
-    "demo-statistician": Role.STATISTICIAN,
-}
+CT, ULTRASOUND, REVIEW = TRIALS = ("ct", "ultrasound", "review")
 
 
-def sign_ins() -> dict[str, str | None]:
-    """Each account's password, or None where it is no longer the one that the demo gave it."""
-    return {
-        name: password if User.objects.get(username=name).check_password(password) else None
-        for name, password in first_passwords().items()
-    }
-
-
-def first_passwords() -> dict[str, str]:
-    """Passwords follow from this installation's secret key: the same at each start, and stored nowhere."""
-    return {name: salted_hmac(__name__, name, algorithm="sha256").hexdigest()[:16] for name in ACCOUNTS}
+def demo_exists() -> bool:
+    return Trial.objects.filter(simulated=True).exists()
 
 
 @transaction.atomic
-def ensure_demo_trial(patients: int) -> bool:
-    """Create the trial unless it exists, and say whether it is new. Workers fill it in."""
-    if Trial.objects.filter(simulated=True).exists():
-        return False
-    coordinator, reader, statistician = (_account(*sign_in) for sign_in in first_passwords().items())
+def create_demo(trials: Collection[str], patients: int) -> dict[str, str | None]:
+    """Returns the passwords of its accounts."""
+    usernames = accounts.EVERYONE if REVIEW in trials else (COORDINATOR, READER, STATISTICIAN)
+    passwords = accounts.create_accounts(usernames)
+    if CT in trials:
+        _open_ct_trial(patients, then_ultrasound=ULTRASOUND in trials)
+    elif ULTRASOUND in trials:
+        breast.request_breast_trial(breast.create_breast_trial(), patients=max(patients, 3))
+    if REVIEW in trials:
+        review.open_trial()
+    return passwords
+
+
+def _open_ct_trial(patients: int, *, then_ultrasound: bool) -> None:
+    """The coordinator creates it, and so manages it."""
+    coordinator, reader = account(COORDINATOR), account(READER)
     trial = create_trial(
         coordinator,
         name="Immunotherapy against chemotherapy",
         simulated=True,
         scan_interval_days=SCAN_INTERVAL_DAYS,
     )
-    for user in (reader, statistician):
-        add_member(coordinator, trial, user, role=ACCOUNTS[user.username])
+    add_member(coordinator, trial, reader, role=Role.READER)
+    add_member(coordinator, trial, account(STATISTICIAN), role=Role.STATISTICIAN)
+    people = {"coordinator": coordinator.pk, "reader": reader.pk}
     for index in range(min(PATIENTS_AT_ONCE, patients)):
-        request_patient(trial, index=index, patients=patients, coordinator=coordinator.pk, reader=reader.pk)
-    return True
-
-
-def _account(username: str, password: str) -> User:
-    if User.objects.filter(username__iexact=username).exists():
-        raise InputError(f"An account named {username} exists. Give the demo its own TRIALWEB_DATA_DIR.")
-    user = User(username=username)
-    user.set_password(password)
-    return create_account(user)
+        request_patient(trial, index=index, patients=patients, then_ultrasound=then_ultrasound, **people)

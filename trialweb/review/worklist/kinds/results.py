@@ -4,11 +4,14 @@ from collections.abc import Iterator
 
 from django.db.models import Max
 
+from trialweb.cuts.models import Freeze
 from trialweb.jobs.models import State
 from trialweb.predictions.models import TrainedModel
 from trialweb.predictions.visibility import visible_predictors
+from trialweb.reads.models import Signature
 from trialweb.review.worklist.desk import Desk, Item, Link, kind
-from trialweb.trials.roles import Right
+from trialweb.trials.models import Membership
+from trialweb.trials.roles import Right, Role
 
 
 @kind("stale", "Stale result", lambda member: member.has(Right.TRAIN))
@@ -22,6 +25,20 @@ def stale_results(desk: Desk) -> Iterator[Item]:
             link = Link("Resume" if each.paused else "View", "model", (each.number,))
             detail = f"The data has changed since it was made. An update {state}."
             yield Item(str(each), None, since.date(), owner, each.paused, link, detail)
+
+
+def _freezes_reads(member: Membership) -> bool:
+    is_able = member.sees_arm and not member.site_id
+    return member.trial.central_review and member.role == Role.STATISTICIAN and is_able
+
+
+@kind("first-cut", "No data cut", _freezes_reads)
+def first_cut(desk: Desk) -> Iterator[Item]:
+    signed = Signature.objects.filter(read__patient__trial=desk.trial).order_by("pk")
+    since = signed.values_list("created_at", flat=True).first()
+    if since and not Freeze.objects.filter(cut__trial=desk.trial).exists():
+        detail = "None is frozen yet. A cut keeps the data behind an analysis."
+        yield Item("Signed reads", None, since.date(), "Statistician", True, Link("Freeze", "cuts"), detail)
 
 
 @kind(
