@@ -89,6 +89,8 @@ class ReadRecord:
     overrides: tuple[Override, ...] = ()
     signed: dict[str, dict[str, str]] = field(default_factory=dict)
     """Signed calls by visit, then criteria. No endpoint waits for a signed visit to be read."""
+    searched: frozenset[str] = frozenset()
+    """After a baseline that showed no disease, the visits that were read, with or without findings."""
 
 
 @dataclass(slots=True)

@@ -183,7 +183,13 @@ class Review:
     def _waiting(self) -> Visit | None:
         """The first visit that is still to be read."""
         unsigned = (each for each in self._subjects.on_study if each.name not in self.read.signed)
-        visit = next((each for each in unsigned if self.unread_lesions(each.name)), None)
+        searched = self.read.searched
+        unread = (
+            each
+            for each in unsigned
+            if self.unread_lesions(each.name) or (searched and each.name not in searched)
+        )
+        visit = next(unread, None)
         return Visit(visit.name, self.calendar.day(visit), ()) if visit else None
 
     def _on_treatment(self, criteria: str) -> list[VisitCall]:

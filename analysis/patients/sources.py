@@ -55,6 +55,8 @@ class Sources:
 
     def _choose(self, criteria: str) -> Source:
         rules, read = find_criteria(criteria), self._read
+        if read.searched:
+            return Source("lesions", self.lesions)
         own = {visit: call for (visit, name), call in read.calls.items() if name == criteria}
         summed = {self._visits[visit].kind for visit, call in own.items() if call.sum_mm is not None}
         called = any(call.response for call in own.values())

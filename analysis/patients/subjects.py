@@ -44,6 +44,7 @@ class Subjects:
             for visit in self.on_study
             if with_unread_visits
             or visit.name in self.findings
+            or visit.name in self.read.searched
             or (visit.name in called and visit.kind == VisitKind.FOLLOW_UP)
         ]
         return self._subject(tuple(self.read.lesions.values()), visits)
@@ -110,6 +111,7 @@ class Subjects:
             0 if self.calendar.has_start else None,
             dated=self.calendar.is_dated,
             overrides=self.read.overrides,
+            disease_free=bool(self.read.searched),
         )
         return self._with_milestones(subject) if subject.dated else subject
 

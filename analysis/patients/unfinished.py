@@ -39,7 +39,7 @@ def settled(
     if (reached := through(waiting.day).pfs) and reached.event:
         return assessment
     before = through(waiting.day - 1)
-    until = f"until {waiting.name} has a finding for {', '.join(lacking)}"
+    until = f"until {waiting.name} " + (f"has a finding for {', '.join(lacking)}" if lacking else "is read")
     held: dict[str, Any] = {
         name: _held(getattr(assessment, name), getattr(before, name), until) for name in _TIMED
     }

@@ -24,6 +24,9 @@ class Timepoint:
     equivocal: list[Reading]
     """New lesions that are in doubt, and so ignored."""
     recorded: Recorded | None
+    began_disease_free: bool = False
+    signed: Recorded | None = None
+    """The reader's override, from which later visits go on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +45,8 @@ def read_course(subject: Subject, reread: Reread = lambda reading: reading) -> C
     lineage = Lineage(subject)
     timepoints = list(_timepoints(subject, lineage, reread))
     baseline = timepoints.pop(0) if subject.baseline else None
-    if baseline and all(each.state is State.MISSING for each in baseline.targets + baseline.non_targets):
+    at_baseline = baseline.targets + baseline.non_targets if baseline else []
+    if not subject.disease_free and all(each.state is State.MISSING for each in at_baseline):
         baseline = None
     lesions = {lesion.name: lesion for lesion in subject.lesions}
     return Course(lesions, baseline, timepoints, bool(lineage.targets), _whole_sum(baseline), subject.dated)
@@ -70,6 +74,7 @@ def _timepoints(subject: Subject, lineage: Lineage, reread: Reread) -> Iterator[
             [each for each in sightings if each.name in established],
             [each for each in sightings if each.state is State.EQUIVOCAL and each.name not in established],
             visit.recorded,
+            subject.disease_free,
         )
 
 

@@ -41,12 +41,18 @@ def judge(subject: Subject, rules: Criteria, protocol: Protocol) -> Judged:
 def judge_course(
     course: Course, rules: Criteria, protocol: Protocol, overrides: tuple[Override, ...] = ()
 ) -> Judged:
+    standing = {each.visit: each for each in overrides if each.criteria == rules.name}
+    if standing:
+        signed = {
+            name: Recorded(each.response, rules.responses[each.response]) for name, each in standing.items()
+        }
+        follow_ups = [replace(each, signed=signed.get(each.name)) for each in course.follow_ups]
+        course = replace(course, follow_ups=follow_ups)
     own = [
         _with_recorded(call, timepoint, timepoint.recorded, rules) if timepoint.recorded else call
         for call, timepoint in zip(rules.judge(course, protocol), course.follow_ups, strict=True)
     ]
     judged = _concluded(own, course, rules, protocol)
-    standing = {each.visit: each for each in overrides if each.criteria == rules.name}
     made: dict[str, VisitCall] = {}
     # In order, since an override of progression changes what is computed for the visits after it.
     for index, timepoint in enumerate(course.follow_ups if standing else ()):

@@ -65,6 +65,8 @@ def judge_visits(
 
 def is_complete(timepoint: Timepoint, verdict: Verdict) -> bool:
     """Whether disease seen after this visit has reappeared. A sum of 0 mm may leave non-target disease."""
+    if timepoint.signed and timepoint.signed.category != Category.CR:
+        return False
     return verdict.category == Category.CR and (
         timepoint.recorded is None or timepoint.recorded.category not in (Category.PR, Category.NE)
     )

@@ -111,6 +111,8 @@ class Subject:
     dated: bool = True
     """False where the visits' days give only their order."""
     overrides: tuple[Override, ...] = ()
+    disease_free: bool = False
+    """The reader found no disease at baseline, so a visit without findings is one at which none was seen."""
 
     def visits(self) -> tuple[Visit, ...]:
         return self.follow_ups if self.baseline is None else (self.baseline, *self.follow_ups)

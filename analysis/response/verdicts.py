@@ -22,6 +22,9 @@ NO_BASELINE = Verdict(
     Category.NE, "No lesion has been evaluated at baseline, so there is nothing to compare."
 )
 
+# RECIST has no call for it. This one is an adequate assessment for PFS, and is no response.
+NO_DISEASE = Verdict(Category.NON_CR_NON_PD, "No disease was found at baseline, so there can be no response.")
+
 
 def growth(burden: Burden) -> list[Verdict]:
     """Nodes that grow but stay normal are not progression."""
@@ -47,6 +50,8 @@ def progression(signs: list[Verdict]) -> Verdict:
 def non_target_verdict(timepoint: Timepoint) -> Verdict:
     """The non-target call, where none has progressed. Having no non-targets counts as all gone."""
     lesions = timepoint.non_targets
+    if timepoint.began_disease_free:
+        return NO_DISEASE
     if missing := [lesion.name for lesion in lesions if lesion.state is State.MISSING]:
         return Verdict(Category.NE, f"Non-target disease was not evaluated ({listed(missing)}).")
     if remaining := [lesion.name for lesion in lesions if lesion.state is not State.GONE]:

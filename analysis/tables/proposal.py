@@ -77,7 +77,9 @@ class _Proposal:
         others = self._settle_others()
         tab = word_key(self.sheet.name.rpartition(": ")[2].partition(".")[0])
         is_data = self._at("patient") and not _NOT_DATA.fullmatch(tab)
-        return SheetMapping("table" if is_data else "skip", self.columns, {"other_columns": others})
+        if not is_data:
+            return SheetMapping("skip", self.columns)
+        return SheetMapping("table", self.columns, {"other_columns": others})
 
     def _at(self, *fields: str) -> list[int]:
         return [position for position, column in enumerate(self.columns) if column.field in fields]

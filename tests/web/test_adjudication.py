@@ -111,7 +111,8 @@ def test_the_chosen_read_feeds_endpoints(panel, client):
     patient = panel.disputed()
     columns = ("reader", "best_response", "in_adjudication")
     assert table(panel, "endpoints", *columns) == [("ann", "PR", True)]
-    assert table(panel, "adsl", "ADJPNDFL") == [("Y",)]
+    for name in ("adsl", "adrs", "adtte"):
+        assert set(table(panel, name, "ADJPNDFL")) == {("Y",)}
     for name, *arguments in (["endpoints"], ["patient", patient.pk], ["patient-report", patient.pk]):
         assert "Provisional" in words(get(client, panel.monitor, panel, name, *arguments))
     decision = panel.chooses(patient, panel.bob)
@@ -254,7 +255,6 @@ def test_the_liver_cohorts_agreement_is_on_the_readers_page(cast, client, shared
     source = worked(imports.start_import(cast.coordinator, cast.trial, [file]))
     weeks, mappings = {"unit": "weeks"}, source.sheet_mappings
     answers = {"ttp": weeks, "os": weeks, "sum": {"unit": "mm"}, "response": {"coding": "cr-first"}}
-    mappings[f"{workbook.name}: glossary"].options.clear()
     for column in (column for sheet in mappings.values() for column in sheet.columns):
         column.options |= answers.get(column.field, {})
     imports.change_mappings(cast.coordinator, source, mappings)

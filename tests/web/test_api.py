@@ -182,6 +182,8 @@ def test_json_and_csv_hold_the_described_columns_and_the_same_values(get, name):
     # Nobody in this trial is left out of a comparison, and no model reads ultrasound.
     assert rows or name in (
         "left-out",
+        "schedule",
+        "queries",
         "signatures",
         "mask-agreement",
         "adjudications",

@@ -60,6 +60,7 @@ class SignatureIn(In):
         repr=False, json_schema_extra={"format": "password"}
     )
     seen_hash: str = Field(description="The `content_hash` that you were shown.")
+    no_disease: bool = Field(False, description="Confirms that a baseline without lesions shows no disease.")
     overrides: dict[str, OverrideIn] = Field({}, description="By criteria, where you sign another call.")
 
 
@@ -87,7 +88,12 @@ def sign_visit(request: HttpRequest, trial_id: int, timepoint_id: int, given: Si
     access, timepoint = _visit(request, trial_id, timepoint_id)
     overrides = {name: (each.response, each.reason) for name, each in given.overrides.items()}
     signature = signing.sign_visit(
-        access.user, timepoint, password=given.password, seen_hash=given.seen_hash, overrides=overrides
+        access.user,
+        timepoint,
+        password=given.password,
+        seen_hash=given.seen_hash,
+        overrides=overrides,
+        no_disease=given.no_disease,
     )
     return Status(201, signature)
 

@@ -72,6 +72,9 @@ def _case(case: Case, record: PatientRecord) -> Case:
         for (lesion, visit), row in case.measurements.items()
         if (finding := read.findings.get((lesions[lesion], visits[visit])))
     }
+    partial = frozenset(
+        pk for pk, name in visits.items() if name in record.visits and name not in record.features
+    )
     return replace(
         case,
         course=_with(case.course, Course.values_of(record)),
@@ -80,9 +83,10 @@ def _case(case: Case, record: PatientRecord) -> Case:
             for each in case.timepoints
             if each.name in record.visits
         ],
-        partial_timepoints=frozenset(
-            pk for pk, name in visits.items() if name in record.visits and name not in record.features
-        ),
+        partial_timepoints=partial,
+        # A signed call rests on every scan of its visit.
+        signatures={pk: each for pk, each in case.signatures.items() if pk not in partial},
+        overrides=tuple(each for each in case.overrides if each.visit in record.features),
         lesions=[each for each in case.lesions if each.name in read.lesions],
         measurements=measurements,
         masks={row.pk: case.masks[row.pk] for row in measurements.values() if row.pk in case.masks},

@@ -38,7 +38,7 @@ def _study(trial: Trial) -> cdisc.Study:
 class _CdiscTable(PatientTable):
     def __init__(self, dataset: cdisc.Dataset) -> None:
         self._dataset = dataset
-        self._own = (PENDING,) if dataset.name == "ADSL" else ()
+        self._own = (PENDING,) if dataset.name in ("ADSL", "ADRS", "ADTTE") else ()
         super().__init__(
             dataset.name.lower(),
             _DESCRIPTIONS[dataset.name],

@@ -163,6 +163,17 @@ class Case:
         """At six months. None when the patient was censored earlier."""
         return self.review.progression_free
 
+    def _searched(self) -> frozenset[str]:
+        """After a baseline signed as free of disease: the signed visits, and among drafts the next one."""
+        signed = [each for each in self.timepoints if each.pk in self.signatures]
+        is_clear = any(
+            self.signatures[each.pk].content.get("no_disease") for each in signed if each.is_baseline
+        )
+        if not is_clear or any(each.role != response.Role.NEW for each in self.lesions):
+            return frozenset()
+        waiting = [each for each in self.timepoints if each.is_follow_up and each not in signed]
+        return frozenset(each.name for each in signed + ([] if self.as_signed else waiting[:1]))
+
     def _read_record(self, read: Read) -> ReadRecord:
         lesions = {lesion.pk: lesion.name for lesion in self.lesions}
         visits = {timepoint.pk: timepoint.name for timepoint in self.timepoints}
@@ -180,6 +191,7 @@ class Case:
             },
             in_progress=read.reader_id is not None,
             overrides=self.overrides,
+            searched=self._searched(),
             signed={
                 visits[visit]: {criteria: call["signed"] for criteria, call in signature.calls.items()}
                 for visit, signature in self.signatures.items()

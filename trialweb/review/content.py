@@ -33,7 +33,7 @@ def content_of(case: Case, timepoint: Timepoint) -> Content:
     by_reader = Q(created_by__isnull=False, read=case.read)
     regions = OrganRegion.objects.filter(CURRENT, by_reader, scan__study__timepoint=timepoint)
     outlines = standing_outlines().filter(read=case.read, recording__timepoint=timepoint)
-    return {
+    content: Content = {
         "trial": case.trial.name,
         "patient": case.patient.code,
         "visit": {"name": timepoint.name, "kind": timepoint.kind, "when": _text(timepoint.when)},
@@ -62,6 +62,8 @@ def content_of(case: Case, timepoint: Timepoint) -> Content:
             for name, call in computed_calls(case, timepoint).items()
         },
     }
+    is_clear = timepoint.is_baseline and not (content["findings"] or content["outlines"])
+    return content | {"no_disease": True} if is_clear else content
 
 
 def computed_calls(case: Case, timepoint: Timepoint) -> dict[str, VisitCall]:

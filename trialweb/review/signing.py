@@ -53,7 +53,7 @@ def sheet_of(case: Case, timepoint: Timepoint) -> Sheet:
     states, content = visit_states(case), content_of(case, timepoint)
     amendment = case.amendments.get(timepoint.pk)
     reason = amendment.reason if amendment else " ".join(case.signed.flags.get(timepoint.pk, ()))
-    obstacle = _out_of_turn(case, timepoint, states) or _unfinished(case, timepoint, content)
+    obstacle = _out_of_turn(case, timepoint, states) or _unfinished(case, timepoint)
     return Sheet(states[timepoint.pk], content, obstacle, reason)
 
 
@@ -66,6 +66,7 @@ def sign_visit(
     seen_hash: str,
     overrides: Overrides | None = None,
     reason: str = "",
+    no_disease: bool = False,
 ) -> Signature:
     """`seen_hash` is the `content_hash` that the reader was shown. Call it outside any transaction."""
     patient = timepoint.patient
@@ -82,6 +83,10 @@ def sign_visit(
             raise InputError(sheet.obstacle)
         if sheet.content_hash != seen_hash:
             raise InputError(f"{timepoint} has changed since it was shown, so it was not signed. Look again.")
+        if sheet.content.get("no_disease") and not no_disease:
+            raise InputError(
+                f"At {timepoint} no lesion is recorded. Record one, or confirm that you found no disease."
+            )
         content = with_overrides(sheet.content, overrides or {})
         change.reason = f"{sheet.reason} {reason}".strip() if old else ""
         signature = Signature(
@@ -157,9 +162,7 @@ def _out_of_turn(case: Case, timepoint: Timepoint, states: dict[int, State]) -> 
     return ""
 
 
-def _unfinished(case: Case, timepoint: Timepoint, content: Content) -> str:
-    if timepoint.is_baseline and not (content["findings"] or content["outlines"]):
-        return f"{timepoint} is unfinished: no lesion is recorded."
+def _unfinished(case: Case, timepoint: Timepoint) -> str:
     flagged = timepoint.measurements.filter(on_replaced_scans(), lesion__read=case.read).order_by("lesion")
     if names := list(flagged.values_list("lesion__name", flat=True)):
         return f"The scan at {timepoint} was replaced: record {listed(names)} again."

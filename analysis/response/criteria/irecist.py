@@ -80,6 +80,7 @@ def _judge(course: Course, protocol: Protocol) -> list[VisitCall]:
     complete_at = ""
     known: list[Reading] = []
     for scan in _scans(course, protocol):
+        earlier = run
         triggers = _triggers(scan, run.opening.timepoint.new if run else known, complete_at)
         outcome = _in_run(run, scan, triggers, dated=course.dated) if run else ""
         if run and not isinstance(outcome, str):
@@ -95,10 +96,19 @@ def _judge(course: Course, protocol: Protocol) -> list[VisitCall]:
             call = _call(scan, verdict, UNCONFIRMED if opens else DEFINITION.spell(verdict.category))
             calls.append(replace(call, restarts_run=True) if run and opens else call)
             run = _Run(scan, call.day, triggers, scan, scan) if opens else None
+        if (signed := scan.timepoint.signed) and signed.response != calls[-1].response:
+            run = _run_as_signed(signed.response, earlier, scan, triggers)
         if verdict.category not in (Category.NE, Category.PD):
             complete_at = scan.timepoint.name if is_complete(scan.timepoint, verdict) else ""
         known = scan.timepoint.new
     return calls
+
+
+def _run_as_signed(response: str, earlier: _Run | None, scan: _Scan, triggers: _Triggers) -> _Run | None:
+    """Only an iUPD that the reader stands by can be confirmed."""
+    if response == UNCONFIRMED:
+        return earlier or _Run(scan, scan.timepoint.day, triggers, scan, scan)
+    return earlier if response == "NE" else None
 
 
 def _scans(course: Course, protocol: Protocol) -> Iterator[_Scan]:

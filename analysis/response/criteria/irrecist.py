@@ -61,7 +61,8 @@ def _verdict(course: Course, timepoint: Timepoint, burden: Burden, unsummed: lis
     non_target = non_target_verdict(timepoint)
     opening = explain_resolved(burden, "summed lesion") if course.has_targets else "There are no targets."
     why = sentences(opening, non_target.why)
-    if burden.resolved and all(each.state is State.GONE for each in timepoint.non_targets + unsummed):
+    is_gone = all(each.state is State.GONE for each in timepoint.non_targets + unsummed)
+    if burden.resolved and is_gone and not timepoint.began_disease_free:
         return Verdict(Category.CR, why)
     if course.has_targets:
         return Verdict(Category.PR, why)

@@ -33,6 +33,7 @@ def sign_visit(page: TrialPage, timepoint_id: int) -> HttpResponse:
             password=values["password"],
             seen_hash=values["seen"],
             overrides=form.overrides,
+            no_disease="no_disease" in page.request.POST,
         )
         messages.success(page.request, f"Signed {timepoint}, version {signed.version}.")
         return page.url("sign-visit", timepoint.pk)

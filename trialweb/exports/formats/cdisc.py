@@ -15,7 +15,7 @@ _NO_TIME = datetime(1980, 1, 1, tzinfo=UTC)
 
 _Encode = Callable[[cdisc.Dataset, Sequence[cdisc.Row], datetime], bytes]
 
-# ADSL has it from a trial, though not from files, which know of no adjudication.
+# ADSL, ADRS and ADTTE have it from a trial, though not from files, which know of no adjudication.
 PENDING = Variable("ADJPNDFL", "Adjudication Pending Flag")
 
 
