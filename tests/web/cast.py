@@ -64,7 +64,9 @@ def proposed_tumour(finding):
     tumour = make_proposal(finding.scan, Region(np.ones((3, 9, 9), bool), (7, 20, 28)), key="tumour")
     tumour.read = finding.lesion.read
     files = {"liver_file": tumour.file, "tumour_files": [tumour.file]}
-    tumour.cascade = CascadeResult.objects.create(scan=finding.scan, networks="Old", versions={}, **files)
+    tumour.cascade = CascadeResult.objects.get_or_create(
+        scan=finding.scan, networks="Old", defaults=files | {"versions": {}}
+    )[0]
     tumour.save()
     return tumour
 

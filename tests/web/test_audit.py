@@ -27,7 +27,7 @@ from trialweb.predictions.design import Design
 from trialweb.reads import cascade, mask_editing, parameter_files, proposals
 from trialweb.reads import services as reads
 from trialweb.reads.models import Mask, Measurement
-from trialweb.review import adjudication, assignments, queries, replacements
+from trialweb.review import adjudication, assignments, daily_email, queries, replacements, schedules, signing
 from trialweb.scans import services as scans
 from trialweb.scans import uploads
 from trialweb.scans.models import Study
@@ -373,6 +373,9 @@ def test_the_contract_covers_every_service_that_takes_an_actor():
         assignments,
         queries,
         replacements,
+        signing,
+        schedules,
+        daily_email,
     )
     public = {
         function
@@ -390,8 +393,11 @@ def test_the_contract_covers_every_service_that_takes_an_actor():
     }
     # Who may do these depends on the query or the study; see test_queries.py.
     apart |= {*queries.ACTIONS.values(), replacements.upload_replacement, replacements.replace_with_stored}
-    # These need a central review; see test_adjudication.py.
+    # These need a central review; see test_adjudication.py and signing/.
     apart |= {assignments.assign, assignments.share_out, adjudication.adjudicate}
+    apart |= {signing.sign_visit, signing.open_amendment, signing.abandon_amendment}
+    # These need a schedule, or change no clinical record; see test_worklist.py.
+    apart |= {schedules.record_not_done, schedules.expect_again, daily_email.choose_daily_email}
     assert with_actor - {each.function for each in SERVICES} == apart
 
 

@@ -16,6 +16,7 @@ from analysis.errors import InputError
 from trialweb.accounts.models import User
 from trialweb.dashboard.forms.fields import ReasonForm
 from trialweb.dashboard.navigation import Gate, tabs
+from trialweb.jobs.activity import Activity
 from trialweb.jobs.models import JobQuerySet
 from trialweb.provenance import fingerprint
 from trialweb.reads.sight import Row, Sight
@@ -53,8 +54,7 @@ class TrialPage:
         self.trial = self.membership.trial
         self.sight = Sight(self.membership)
         self.patients = self.sight.patients
-        # Read before the page's data, so that a change made meanwhile is noticed by the next poll.
-        self.activity = self.sight.activity() if section else None
+        self.activity: Activity | None = None
         # A POST with no fields is still a submitted form.
         self.posted = request.POST if request.method == "POST" else None
 
@@ -151,6 +151,8 @@ def trial_page(
                 refuse_limited(page.membership)
             if right:
                 require(page.membership, right)
+            # Read before the page's data, so that a change made meanwhile is noticed by the next poll.
+            page.activity = page.sight.activity() if section else None
             return view(page, **arguments)
 
         vars(wrapper)["gate"] = Gate(section, admits)
