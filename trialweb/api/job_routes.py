@@ -50,5 +50,5 @@ def read_job(request: HttpRequest, trial_id: int, job_id: int) -> Job:
 @router.post(JOB + "/retry", response={202: JobOut})
 def retry_job(request: HttpRequest, trial_id: int, job_id: int) -> Any:
     access = Access(request, trial_id, Right.RETRY, limited=True)
-    services.retry(access.user, job := found(access.jobs, job_id))
+    services.retry(access.user, job := found(access.jobs, job_id), in_sight=access.jobs)
     return Status(202, job)

@@ -171,7 +171,7 @@ def change_patient(request: HttpRequest, trial_id: int, patient_id: int, change:
     access = Access(request, trial_id, Right.ENTER, limited=True)
     with access.amending(change.replaces, lambda: _patient(access, patient_id).version):
         patient = access.find(Patient, patient_id)
-        with keeping_reads_possible(patient):
+        with keeping_reads_possible(access.user, patient):
             services.change_patient(access.user, patient, **_identity(access, patient) | change.given())
     return _patient(access, patient_id)
 
@@ -219,7 +219,7 @@ def change_timepoint(
     ):
         timepoint = access.find(Timepoint, timepoint_id)
         kept = {name: getattr(timepoint, name) for name in TimepointFields.model_fields}
-        with keeping_reads_possible(timepoint.patient):
+        with keeping_reads_possible(access.user, timepoint.patient):
             services.change_timepoint(access.user, timepoint, **kept | change.given())
     return timepoint
 

@@ -11,7 +11,7 @@ from trialweb.trials.roles import Right
 
 def withdraw_imported_lesion(actor: User, lesion: Lesion, *, reason: str) -> None:
     patient = lesion.read.patient
-    with user_change(actor, Right.ENTER, patient, reason) as change, keeping_reads_possible(patient):
+    with user_change(actor, Right.ENTER, patient, reason) as change, keeping_reads_possible(actor, patient):
         refuse_limited(membership_of(actor, change.trial_id))
         _check_imported(lesion.read)
         withdraw_with_findings(change, lesion)
@@ -20,7 +20,7 @@ def withdraw_imported_lesion(actor: User, lesion: Lesion, *, reason: str) -> Non
 def withdraw_imported_visit(actor: User, read: Read, timepoint: Timepoint, *, reason: str) -> None:
     with (
         user_change(actor, Right.ENTER, read.patient, reason) as change,
-        keeping_reads_possible(read.patient),
+        keeping_reads_possible(actor, read.patient),
     ):
         refuse_limited(membership_of(actor, change.trial_id))
         _check_imported(read)

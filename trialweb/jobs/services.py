@@ -7,6 +7,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
+from django.http import Http404
 from django.utils import timezone
 
 from analysis.errors import InputError
@@ -14,7 +15,7 @@ from trialweb.accounts.models import User
 from trialweb.jobs import broker
 from trialweb.jobs.models import Job, JobQuerySet, Queue, State
 from trialweb.provenance import fingerprint
-from trialweb.trials.changes import user_change
+from trialweb.trials.changes import membership_of, user_change
 from trialweb.trials.models import Patient, Trial
 from trialweb.trials.roles import Right
 
@@ -91,8 +92,12 @@ def cancel(jobs: JobQuerySet) -> None:
     open_jobs.update(state=State.CANCELLED, message="", finished_at=timezone.now())
 
 
-def retry(actor: User, job: Job) -> None:
+def retry(actor: User, job: Job, *, in_sight: JobQuerySet | None = None) -> None:
+    """A limited member can retry only what is `in_sight`: seeing a patient is not seeing all their jobs."""
     with user_change(actor, Right.RETRY, job.patient or job.trial) as change:
+        is_in_sight = in_sight is not None and in_sight.filter(pk=job.pk).exists()
+        if not is_in_sight and membership_of(actor, job.trial_id).is_limited:
+            raise Http404
         job.refresh_from_db()
         if job.state != State.FAILED:
             raise InputError("Only a failed job can be retried.")

@@ -24,7 +24,7 @@ from trialweb.scans.models import Scan
 from trialweb.scans.quality import check_readable
 from trialweb.scans.services import scans_at
 from trialweb.scans.voxels import load_region
-from trialweb.trials.changes import Change, user_change
+from trialweb.trials.changes import Change, membership_of, user_change
 from trialweb.trials.horizon import reader_change
 from trialweb.trials.models import CURRENT, Patient, Timepoint
 from trialweb.trials.roles import Right
@@ -191,15 +191,24 @@ def accept_read(actor: User, read: Read, *, reason: str) -> None:
 
 
 @contextmanager
-def keeping_reads_possible(patient: Patient) -> Iterator[None]:
+def keeping_reads_possible(actor: User, patient: Patient) -> Iterator[None]:
     """Undoes a change of dates that contradicts the scan dates of single lesions, which imports bring."""
     with transaction.atomic():
         yield
-        for case in load_cases(
-            patient.trial, Patient.objects.filter(pk=patient.pk), Read.objects.all(), drafts=True
-        ):
-            for criteria in CRITERIA:
-                case.review.assessment(criteria)
+        try:
+            _assess_every_read(patient)
+        except InputError:
+            if not membership_of(actor, patient.trial_id).is_limited:
+                raise
+            # The cause names a lesion and its dates.
+            raise InputError("This contradicts what is on record. Ask the trial's coordinator.") from None
+
+
+def _assess_every_read(patient: Patient) -> None:
+    patients = Patient.objects.filter(pk=patient.pk)
+    for case in load_cases(patient.trial, patients, Read.objects.all(), drafts=True):
+        for criteria in CRITERIA:
+            case.review.assessment(criteria)
 
 
 def own_read(change: Change, reader: User, patient: Patient) -> Read:

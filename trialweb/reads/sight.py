@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+from django.apps import apps
 from django.db.models import BigIntegerField, Exists, F, Model, OuterRef, Q, QuerySet
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
@@ -17,7 +18,7 @@ from trialweb.jobs.activity import Activity, activity
 from trialweb.jobs.models import Job, JobQuerySet
 from trialweb.reads.cases import Case, load_case
 from trialweb.reads.locks import counting
-from trialweb.reads.models import Lesion, Mask, Measurement, Read, RecordedCall
+from trialweb.reads.models import Lesion, Measurement, Read
 from trialweb.scans.models import Scan
 from trialweb.trials.horizon import READERS_SEATS, timepoints_open_to
 from trialweb.trials.models import CURRENT, Assignment, Course, Membership, Patient, Timepoint
@@ -57,7 +58,7 @@ class Sight:
     def reads(self) -> QuerySet[Read]:
         reads = Read.objects.filter(patient__in=self.patients)
         if self.is_adjudicator:
-            seated = Assignment.objects.filter(CURRENT, seat__in=READERS_SEATS, patient=OuterRef("patient"))
+            seated = Assignment.last_held().filter(seat__in=READERS_SEATS, patient=OuterRef("patient"))
             has_visit = Exists(self.timepoints.filter(patient=OuterRef("patient")))
             return reads.filter(Exists(seated.filter(user=OuterRef("reader"))), has_visit)
         if self.membership.is_blinded:
@@ -90,8 +91,8 @@ class Sight:
             return rows.none()
         if to_read:
             rows = rows.filter(self._is_open_read(to_read))
-        if self.is_adjudicator and to_read and to_timepoint and model in (Measurement, Mask, RecordedCall):
-            rows = rows.filter(counting(to_read, to_timepoint))
+        if self.is_adjudicator and to_read and to_timepoint:
+            rows = rows.filter(self._is_as_signed(model, to_read, to_timepoint))
         if to_timepoint:
             is_open = Exists(self.timepoints.filter(pk=OuterRef(to_timepoint)))
             return rows.filter(self._is_standing(model), is_open)
@@ -148,7 +149,7 @@ class Sight:
     @cached_property
     def _seated_reads(self) -> dict[int, list[int]]:
         """By patient, in the keyed order."""
-        seats = Assignment.objects.filter(CURRENT, seat__in=READERS_SEATS, patient__trial=self.trial)
+        seats = Assignment.last_held().filter(seat__in=READERS_SEATS, patient__trial=self.trial)
         pairs = seats.filter(patient__reads__reader=F("user")).values_list("patient", "patient__reads")
         key, reads = self.trial.uid_key.encode(), defaultdict(list)
         for patient, read in sorted(pairs, key=lambda pair: hmac.digest(key, b"read %d" % pair[1], "sha256")):
@@ -160,6 +161,12 @@ class Sight:
         if model.__name__ == "ImportedMask":
             return self.membership.is_blinded
         return model.__name__ == "Proposal" and self.is_adjudicator
+
+    def _is_as_signed(self, model: type[Model], to_read: str, to_timepoint: str) -> Q:
+        if model.__name__ == "Spectra":
+            outlines = self.rows(apps.get_model("ultrasound", "Outline"))
+            return Q(Exists(outlines.filter(pk=OuterRef("outline"))))
+        return Q() if model.__name__ == "Signature" else counting(to_read, to_timepoint)
 
     def _is_standing(self, model: type[Model]) -> Q:
         """A study is often withdrawn for being another visit's. One that a read in sight used stays."""
@@ -174,7 +181,7 @@ class Sight:
         """Whose it is. Whether its patient is in sight is left to the caller, who asks that only once."""
         if not self.is_adjudicator:
             return Q(**{f"{way}__reader": self.user}) if self.membership.is_blinded else Q(pk=None)
-        seats = Assignment.objects.filter(CURRENT, seat__in=READERS_SEATS)
+        seats = Assignment.last_held().filter(seat__in=READERS_SEATS)
         return Q(Exists(seats.filter(patient=OuterRef(f"{way}__patient"), user=OuterRef(f"{way}__reader"))))
 
     def _is_readers_job(self) -> Q:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from django.db.models import Q, QuerySet
@@ -55,7 +55,8 @@ def follows_calls(member: Membership) -> bool:
 
 def history_in(case: Case, *, with_calls: bool) -> History | None:
     trial = case.trial
-    review = case.review if with_calls else Review(case.record, None, trial.protocol)
+    # A recorded endpoint is closed to a site, as a central call is.
+    review = case.review if with_calls else Review(replace(case.record, durations={}), None, trial.protocol)
     criteria = trial.schedule_criteria or trial.pfs_criteria
     return history_of(review, criteria, confirms_response=trial.confirms_response)
 

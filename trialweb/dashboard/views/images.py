@@ -80,7 +80,9 @@ def lesion_picture(page: TrialPage, measurement_id: int) -> HttpResponse:
     measurement = visible_measurement(page, measurement_id)
     if measurement.scan is None:
         raise Http404
-    mask = page.sight.rows(Mask).filter(CURRENT, measurement=measurement).first()
+    masks = page.sight.rows(Mask).filter(measurement=measurement)
+    # An adjudicator's is the signed one, which an open amendment may have replaced.
+    mask = (masks if page.sight.is_adjudicator else masks.filter(CURRENT)).first()
     organ = measurement.lesion.organ
     return _close_up(page, measurement.scan, measurement.lines_on_grid(), mask.file if mask else "", organ)
 

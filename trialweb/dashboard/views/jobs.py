@@ -41,7 +41,9 @@ def job_list(page: TrialPage) -> HttpResponse:
 def retry(page: TrialPage, job_id: int) -> HttpResponse:
     job = get_object_or_404(page.jobs, pk=job_id)
     return page.act(
-        lambda: services.retry(page.user, job), done="The job is queued again.", then=page.url("jobs")
+        lambda: services.retry(page.user, job, in_sight=page.jobs),
+        done="The job is queued again.",
+        then=page.url("jobs"),
     )
 
 

@@ -72,7 +72,7 @@ def change_patient(page: TrialPage, patient_id: int) -> HttpResponse:
     patient = page.patient(patient_id)
 
     def submit(values: dict[str, Any]) -> str:
-        with keeping_reads_possible(patient):
+        with keeping_reads_possible(page.user, patient):
             services.change_patient(page.user, patient, **values)
         return patient.get_absolute_url()
 
@@ -115,7 +115,7 @@ def change_timepoint(page: TrialPage, timepoint_id: int) -> HttpResponse:
     back = timepoint.patient.get_absolute_url()
 
     def submit(values: dict[str, Any]) -> str:
-        with keeping_reads_possible(timepoint.patient):
+        with keeping_reads_possible(page.user, timepoint.patient):
             services.change_timepoint(page.user, timepoint, **values)
         return back
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from django.db.models import Max
 
-from trialweb.cuts.models import Freeze
 from trialweb.jobs.models import State
 from trialweb.predictions.models import TrainedModel
 from trialweb.predictions.visibility import visible_predictors
@@ -36,7 +35,7 @@ def _freezes_reads(member: Membership) -> bool:
 def first_cut(desk: Desk) -> Iterator[Item]:
     signed = Signature.objects.filter(read__patient__trial=desk.trial).order_by("pk")
     since = signed.values_list("created_at", flat=True).first()
-    if since and not Freeze.objects.filter(cut__trial=desk.trial).exists():
+    if since and not desk.trial.cuts.exclude(freeze=None).exists():
         detail = "None is frozen yet. A cut keeps the data behind an analysis."
         yield Item("Signed reads", None, since.date(), "Statistician", True, Link("Freeze", "cuts"), detail)
 
