@@ -1,4 +1,4 @@
-"""Endpoints and fragile calls counted over a trial, for its Endpoints tab and its tables."""
+"""Endpoints and fragile calls counted over a trial, for its Endpoints page and its tables."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
