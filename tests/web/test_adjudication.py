@@ -21,6 +21,7 @@ from trialweb.review.assignments import assign, share_out
 from trialweb.review.comparing import Comparison
 from trialweb.scans.models import Study
 from trialweb.trials.models import Assignment, Trial
+from trialweb.trials.services import remove_member
 
 
 @pytest.fixture
@@ -87,6 +88,41 @@ def test_a_replaced_readers_read_is_kept_and_counts_no_more(panel):
     panel.trial.memberships.filter(user=panel.ann).update(role="adjudicator")
     with pytest.raises(InputError, match="different people"):
         assign(panel.coordinator, [patient], panel.ann, "adjudicator", reason="Back")
+
+
+@pytest.mark.parametrize("leaver", ["ann", "bob"])
+def test_a_readers_leaving_changes_no_endpoint_or_adjudication(panel, client, leaver):
+    decided, waiting, agreed = panel.disputed(), panel.disputed("P2"), panel.seated("P3")
+    panel.chooses(decided, panel.bob)
+    for reader in (panel.ann, panel.bob):
+        panel.reads(reader, agreed, 40, 40)
+    remove_member(panel.manager, getattr(panel, leaver).memberships.get())
+    reconcile_changed()
+    assert table(panel, "endpoints", "reader", "best_response") == [
+        ("bob", "PD"),
+        ("ann", "PR"),
+        ("ann", "SD"),
+    ]
+    assert (states(decided), states(waiting)) == (["decided"], ["open"])
+    shown = words(get(client, panel.judge, panel, "adjudication", waiting.adjudications.get().pk))
+    assert all(each in shown for each in ("Read A", "Read B", "Day 56"))
+    panel.chooses(waiting, panel.bob)
+    seat = "first" if leaver == "ann" else "second"
+    with pytest.raises(InputError, match="read of P1 stands"):
+        assign(panel.coordinator, [decided], panel.cy, seat)
+    assign(panel.coordinator, [decided], panel.cy, seat, reason="More scans have come")
+    assert decided.reads.get(replaced=True).name == leaver
+
+
+def test_a_rejected_read_does_not_count_because_the_chosen_reader_is_replaced(panel):
+    patient = panel.disputed()
+    panel.chooses(patient, panel.bob)
+    assign(panel.coordinator, [patient], panel.cy, "second", reason="On leave")
+    assert accepted(patient) is None
+    panel.reads(panel.cy, patient, 40)
+    assert accepted(patient) is None
+    panel.reads(panel.cy, patient, 22, start=1)
+    assert accepted(patient) == "ann"
 
 
 def test_only_visits_that_both_signed_are_compared(panel):

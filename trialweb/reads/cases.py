@@ -367,7 +367,7 @@ def _holding_signed_calls(case: Case) -> Case:
 def _why_outdated(case: Case, visit: Timepoint, criteria: str, signed: dict[str, str] | None) -> str:
     now, label = case.call(visit, criteria), response.criteria_label(criteria)
     if now is None:
-        return ""
+        return f"{label} gave {signed['computed']}, and now has no findings to judge." if signed else ""
     if signed is None:
         return f"{label} now defines progression, and is not signed." * (criteria == case.trial.pfs_criteria)
     if (now.computed or now).response != signed["computed"]:

@@ -133,7 +133,8 @@ def _settings(trial: Trial) -> str:
 def _seated_reads(patient: Patient) -> dict[str, Read]:
     trial = patient.trial
     seats = [Seat.FIRST, Seat.SECOND][: trial.readers_per_patient * trial.central_review]
-    holders = dict(patient.assignments.filter(CURRENT, seat__in=seats).values_list("user", "seat"))
+    held = Assignment.last_held().filter(patient=patient, seat__in=seats)
+    holders: dict[int | None, str] = dict(held.values_list("user", "seat"))
     return {holders[read.reader_id]: read for read in patient.reads.filter(reader__in=holders)}
 
 
@@ -162,5 +163,15 @@ def _counting(patient: Patient, seated: dict[str, Read], adjudication: Adjudicat
     if adjudication and accepted in seated.values():
         return accepted
     if seated:
-        return seated.get(Seat.FIRST)
+        return None if _first_stands_rejected(patient, seated) else seated.get(Seat.FIRST)
     return None if accepted and accepted.replaced else accepted
+
+
+def _first_stands_rejected(patient: Patient, seated: dict[str, Read]) -> bool:
+    """Replacing the reader who was chosen does not vindicate the other, until the new one has caught up."""
+    last = Decision.objects.filter(adjudication__patient=patient).order_by("pk").last()
+    if last is None or not last.read.replaced or last.adjudication.first != seated.get(Seat.FIRST):
+        return False
+    compared = Signature.objects.filter(pk__in=[pk for pk, _ in last.content["signatures"]])
+    caught_up = Signature.objects.filter(CURRENT, read=seated.get(Seat.SECOND))
+    return compared.exclude(timepoint__in=caught_up.values("timepoint")).exists()

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.http import Http404
 
 from analysis.errors import InputError
@@ -12,7 +12,7 @@ from trialweb.accounts.models import User
 from trialweb.reads.models import Read
 from trialweb.review.adjudication import reconcile
 from trialweb.trials.changes import Change, user_change
-from trialweb.trials.models import Assignment, Membership, Patient, Seat, Trial
+from trialweb.trials.models import CURRENT, Assignment, Membership, Patient, Seat, Trial
 from trialweb.trials.roles import Right, Role
 
 
@@ -81,6 +81,14 @@ class _Seating:
             elif is_current or (each.seat == Seat.ADJUDICATOR) != adjudicating:
                 self.barred[each.patient_id].add(each.user_id)
         self.with_reads = set()
+        # By patient, who left this seat with a read that still stands.
+        self.left: dict[int, Assignment] = {}
+        vacated = Assignment.last_held().filter(patient__trial=trial, patient__reads__reader=F("user"))
+        for each in vacated.exclude(CURRENT):
+            if each.seat == seat:
+                self.left[each.patient_id] = each
+            else:
+                self.barred[each.patient_id].add(each.user_id)
         for patient, reader in Read.objects.filter(patient__trial=trial).values_list("patient", "reader"):
             self.with_reads.add(patient)
             if adjudicating and reader:
@@ -105,11 +113,16 @@ class _Seating:
         if old and not change.reason:
             raise InputError(f"{old.user} is the {old}. Give a reason to replace them.")
         user = min(able, key=lambda member: self.load[member.user_id]).user
+        last = old or self.left.get(patient.pk)
+        if last and last.user_id != user.pk and not change.reason:
+            raise InputError(
+                f"{last.user} has left, but their read of {patient} stands. Give a reason to replace it."
+            )
         self.load[user.pk] += 1
         new = Assignment(patient=patient, user=user, seat=self.seat)
         change.replace("member reassigned" if old else "member assigned", old, new)
         if self.seat != Seat.ADJUDICATOR and patient.pk in self.with_reads:
-            for read in patient.reads.filter(reader__in=[user.pk, old.user_id] if old else [user.pk]):
+            for read in patient.reads.filter(reader__in=[user.pk, last.user_id] if last else [user.pk]):
                 is_replaced = read.reader_id != user.pk
                 change.edit("read replaced" if is_replaced else "read restored", read, replaced=is_replaced)
             reconcile(change, patient)

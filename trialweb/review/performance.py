@@ -12,7 +12,7 @@ from analysis.patients.records import VisitKind
 from trialweb.reads.models import Signature
 from trialweb.review.models import Adjudication
 from trialweb.scans.models import Study
-from trialweb.trials.models import CURRENT, Assignment, Patient
+from trialweb.trials.models import Assignment, Patient
 
 
 @dataclass
@@ -72,9 +72,7 @@ def _add_signatures(patients: QuerySet[Patient], whole: Workload, readers: dict[
         (patient, name): at
         for patient, name, at in seats.values_list("patient", "user__username", "created_at")
     }
-    seated = Assignment.objects.filter(
-        CURRENT, patient=OuterRef("read__patient"), user=OuterRef("read__reader")
-    )
+    seated = Assignment.last_held().filter(patient=OuterRef("read__patient"), user=OuterRef("read__reader"))
     signatures = Signature.objects.filter(read__patient__in=patients, version=1).annotate(
         counts=Exists(seated)
     )

@@ -25,7 +25,7 @@ from django.http import Http404
 from analysis.patients.records import VisitKind
 from trialweb.accounts.models import User
 from trialweb.trials.changes import Change, membership_of, user_change
-from trialweb.trials.models import CURRENT, Course, Membership, Patient, Seat, Timepoint
+from trialweb.trials.models import CURRENT, Assignment, Course, Membership, Patient, Seat, Timepoint
 from trialweb.trials.roles import Right, Role
 
 READERS_SEATS = (Seat.FIRST, Seat.SECOND)
@@ -82,14 +82,9 @@ def _placed(timepoints: QuerySet[Timepoint]) -> QuerySet[Timepoint]:
 
 
 def _signed_by_both(timepoints: QuerySet[Timepoint]) -> QuerySet[Timepoint]:
-    both = [
-        _is_signed(
-            patient__assignments__seat=seat,
-            patient__assignments__superseded_at=None,
-            signatures__read__reader=F("patient__assignments__user"),
-        )
-        for seat in READERS_SEATS
-    ]
+    seats = Assignment.last_held().filter(patient=OuterRef("patient"))
+    readers = (Subquery(seats.filter(seat=seat).values("user")) for seat in READERS_SEATS)
+    both = [_is_signed(signatures__read__reader=reader) for reader in readers]
     return timepoints.filter(*both)
 
 

@@ -279,6 +279,12 @@ class Assignment(Versioned):
     def __str__(self) -> str:
         return f"{self.get_seat_display().lower()} of {self.patient}"
 
+    @classmethod
+    def last_held(cls) -> "models.QuerySet[Self]":
+        """Each seat's latest, even if it has ended: a reader who leaves does not take their read along."""
+        later = cls.objects.filter(patient=OuterRef("patient"), seat=OuterRef("seat"), pk__gt=OuterRef("pk"))
+        return cls.objects.filter(~Exists(later))
+
 
 def duration_field() -> "models.FloatField[Any, float | None]":
     return models.FloatField(

@@ -80,3 +80,13 @@ def test_a_patient_without_disease_never_responds_and_progresses_by_a_new_lesion
     client.force_login(cast.monitor)
     for name in ("patient", "patient-report"):
         assert client.get(reverse(name, args=[desk.trial.pk, desk.patient.pk])).status_code == 200
+
+
+def test_disease_found_at_baseline_after_all_reopens_the_follow_ups(desk):
+    desk.sign(-7, no_disease=True)
+    desk.sign(56)
+    desk.amend(-7)
+    desk.measure(-7, 30)
+    assert desk.outcome == ("NON-CR/NON-PD", 57, False)
+    desk.sign(-7)
+    assert desk.states == ["signed", "sign-again"]
