@@ -132,8 +132,8 @@ def sign(reader, name, call, version=1):
 
 
 def pfs(manager, server):
-    rows = manager.page.request.get(f"{server.url}/api/v1/trials/1/patients").json()["items"]
-    (row,) = (each for each in rows if each["patient"] == "P-01")
+    rows = manager.page.request.get(f"{server.url}/api/v1/trials/1/endpoints").json()["items"]
+    (row,) = (each for each in rows if (each["patient"], each["criteria"]) == ("P-01", "RECIST1.1"))
     return row["pfs_days"], row["pfs_event"]
 
 

@@ -28,7 +28,16 @@ ACCOUNTS = ("demo-coordinator", "demo-reader", "demo-statistician")
 MAY_BE_EMPTY = ("left-out", "calibration", "added-value")
 # These need ultrasound, which the CT trial lacks.
 NOT_FOR_CT = (*ULTRASOUND_TABLES, "weekly-accuracy", "weekly-survival", "second-scanner")
-PAGES = ("", "compare/", "models/", "jobs/", "export/", "audit/", "members/", "settings/")
+# These need a central review, or a second read.
+NOT_FOR_CT += (
+    "queries",
+    "signatures",
+    "adjudications",
+    "reader-agreement",
+    "site-discordance",
+    "reader-workload",
+)
+PAGES = ("patients/", "", "compare/", "models/", "jobs/", "export/", "audit/", "members/", "settings/")
 
 
 def demo(folder, **options):

@@ -107,7 +107,7 @@ def test_a_query_is_answered_reopened_and_closed_with_its_thread_kept(review):
     ):
         queries.ACTIONS[action](user, query, text="Words")
         states.append((query.state, query.owner))
-    assert states == [("open", "Site North"), ("answered", "Coordinator")] * 2 + [("closed", "")]
+    assert states == [("open", "North"), ("answered", "Coordinator")] * 2 + [("closed", "")]
     assert AuditEntry.objects.filter(action="query answered", actor=review.north).count() == 2
     assert Trial.objects.get(pk=review.trial.pk).revision == revision
     with pytest.raises(TypeError, match="never overwritten"):

@@ -3,6 +3,7 @@
 from datetime import date
 from decimal import Decimal
 from io import BytesIO
+from typing import Any
 
 from django.utils import timezone
 
@@ -70,7 +71,11 @@ def open_trial() -> None:
 def enrol(job: Job, studies: list[bytes]) -> None:
     index, today = job.arguments["index"], date.fromisoformat(job.arguments["today"])
     story, coordinator = STORIES[index], account(accounts.COORDINATOR)
-    course = {"arm": ARMS[index // 2 % 2], "treatment_start": story.start(today), "last_alive": today}
+    course: dict[str, Any] = {
+        "arm": ARMS[index // 2 % 2],
+        "treatment_start": story.start(today),
+        "last_alive": today,
+    }
     patient = add_patient(coordinator, job.trial, code=story.code, site=story.site, **course)
     if index == 0:
         site_user = account(accounts.SITE)

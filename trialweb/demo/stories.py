@@ -44,8 +44,8 @@ class Story:
 
 
 def _thickened(volume: Volume) -> Volume:
-    voxels, (between, *within) = volume.voxels[::3], volume.geometry.spacing
-    return Volume(voxels, replace(volume.geometry, shape=voxels.shape, spacing=(3 * between, *within)))
+    voxels, (between, down, across) = volume.voxels[::3], volume.geometry.spacing
+    return Volume(voxels, replace(volume.geometry, shape=voxels.shape, spacing=(3 * between, down, across)))
 
 
 DISPUTED = Story("REV-001", OWN_SITE, 80, visits=2, phantom=1)

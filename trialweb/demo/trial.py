@@ -1,6 +1,7 @@
 """The demo's trials, as they stand before workers fill them in."""
 
 from collections.abc import Collection
+from typing import Any
 
 from django.db import transaction
 
@@ -46,6 +47,6 @@ def _open_ct_trial(patients: int, *, then_ultrasound: bool) -> None:
     )
     add_member(coordinator, trial, reader, role=Role.READER)
     add_member(coordinator, trial, account(STATISTICIAN), role=Role.STATISTICIAN)
-    people = {"coordinator": coordinator.pk, "reader": reader.pk}
+    people: dict[str, Any] = {"coordinator": coordinator.pk, "reader": reader.pk}
     for index in range(min(PATIENTS_AT_ONCE, patients)):
         request_patient(trial, index=index, patients=patients, then_ultrasound=then_ultrasound, **people)

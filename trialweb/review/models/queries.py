@@ -91,7 +91,7 @@ class Query(models.Model):
         """Whose turn it is, by name. A blinded member or site user is shown `queries.owner_for`."""
         site = self.patient.site
         names: dict[str, object] = {
-            self.Party.SITE: f"Site {site}" if site else "Site",
+            self.Party.SITE: site or "Site",
             self.Party.COORDINATOR: "Coordinator",
             self.Party.READER: self.reader,
             self.Party.ASKER: self.raised_by,
