@@ -398,6 +398,8 @@ def test_the_contract_covers_every_service_that_takes_an_actor():
     apart |= {signing.sign_visit, signing.open_amendment, signing.abandon_amendment}
     # These need a schedule, or change no clinical record; see test_worklist.py.
     apart |= {schedules.record_not_done, schedules.expect_again, daily_email.choose_daily_email}
+    # This guards other services, and changes nothing itself.
+    apart.add(reads.keeping_reads_possible)
     assert with_actor - {each.function for each in SERVICES} == apart
 
 
