@@ -1,4 +1,4 @@
-"""Settings, read from the TRIALWEB_* environment variables listed in docs/running.md."""
+"""Settings, read from the TRIALWEB_* environment variables listed in docs/deployment.md."""
 
 from importlib.resources import files
 from pathlib import Path
