@@ -28,6 +28,13 @@ def postgresql_programs():
 
 @contextmanager
 def postgresql():
+    with postgresql_cluster() as (url, serving), serving():
+        yield url
+
+
+@contextmanager
+def postgresql_cluster():
+    """Its URL, and a function that serves it, as often as needed."""
     programs, port, password = postgresql_programs(), free_port(), secrets.token_hex()
     url = f"postgresql://trialweb:{password}@127.0.0.1:{port}/postgres"
     with tempfile.TemporaryDirectory(prefix="trialweb-postgresql-") as folder:
@@ -41,10 +48,8 @@ def postgresql():
         create = "-D data -U trialweb --pwfile password -A scram-sha-256 -E UTF8 --no-locale --no-sync"
         subprocess.run([programs / "initdb", *create.split()], check=True, **options)
         serve = f"-D data -h 127.0.0.1 -p {port} -c unix_socket_directories= -c fsync=off"
-        with _serving(
-            [programs / "postgres", *serve.split()], lambda: psycopg.connect(url).close(), **options
-        ):
-            yield url
+        command = [programs / "postgres", *serve.split()]
+        yield url, lambda: _serving(command, lambda: psycopg.connect(url).close(), **options)
 
 
 @contextmanager
@@ -52,8 +57,8 @@ def redis_server(folder, port):
     """Nothing is saved, so stopping it loses every message."""
     command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
     client = redis.Redis("127.0.0.1", port)
-    with client, _serving(command, client.ping, cwd=folder, stdout=subprocess.DEVNULL):
-        yield
+    with client, _serving(command, client.ping, cwd=folder, stdout=subprocess.DEVNULL) as process:
+        yield process
 
 
 @contextmanager
@@ -69,6 +74,6 @@ def _serving(command, connect, **options):
     with subprocess.Popen(command, **options) as process:
         try:
             wait_until(answers, 30, command[0])
-            yield
+            yield process
         finally:
             process.send_signal(signal.SIGINT)
