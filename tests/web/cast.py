@@ -18,10 +18,11 @@ from trialweb.jobs.models import Job
 from trialweb.predictions.refresh import request_refreshes
 from trialweb.reads.extraction import add_feature_sets
 from trialweb.reads.models import CascadeResult, FeatureSet, Mask
+from trialweb.reads.phases import confirm_phase
 from trialweb.reads.proposals import make_proposal
 from trialweb.reads.services import Observation, add_lesion, record_finding
 from trialweb.scans.models import Entry, Scan, Study
-from trialweb.scans.services import confirm_phase, scans_at
+from trialweb.scans.services import scans_at
 from trialweb.scans.uploads import upload_study, upload_to_inbox
 from trialweb.trials.patients import add_patient, add_timepoint, change_patient
 from trialweb.trials.services import add_member, create_trial

@@ -24,7 +24,7 @@ from trialweb.cuts import services as cuts
 from trialweb.networks import services as networks
 from trialweb.predictions import services as predictions
 from trialweb.predictions.design import Design
-from trialweb.reads import cascade, mask_editing, parameter_files, proposals
+from trialweb.reads import cascade, mask_editing, parameter_files, phases, proposals
 from trialweb.reads import services as reads
 from trialweb.reads.models import Mask, Measurement
 from trialweb.review import adjudication, assignments, daily_email, queries, replacements, schedules, signing
@@ -102,7 +102,7 @@ SERVICES = [
         "scans uploaded", {}, {},
     ),
     Service(
-        scans.confirm_phase, READ, "reader", lambda w: ([w.measurement.scan, "arterial"], WHY),
+        phases.confirm_phase, READ, "reader", lambda w: ([w.measurement.scan, "arterial"], WHY),
         "phase confirmed", {"phase": "portal-venous"}, {"phase": "arterial"},
     ),
     Service(

@@ -21,12 +21,13 @@ from trialweb.api.services import create_token
 from trialweb.jobs.models import Job
 from trialweb.reads import cascade, mask_editing, services
 from trialweb.reads.models import Mask, Organ
+from trialweb.reads.phases import confirm_phase
 from trialweb.reads.services import Observation
 from trialweb.reads.tracking import request_tracking
 from trialweb.review.signing import open_amendment
 from trialweb.scans import quality
 from trialweb.scans.models import ImportedMask, Study
-from trialweb.scans.services import confirm_phase, withdraw_study
+from trialweb.scans.services import withdraw_study
 from trialweb.trials import patients
 from trialweb.trials.models import Membership, Timepoint
 from trialweb.ultrasound import services as ultrasound

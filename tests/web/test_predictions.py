@@ -18,8 +18,8 @@ from trialweb.predictions.design import Design
 from trialweb.predictions.models import Prediction, Predictor, TrainedModel
 from trialweb.reads.cases import load_case
 from trialweb.reads.digests import Live
+from trialweb.reads.phases import confirm_phase
 from trialweb.reads.services import Observation, accept_read, add_lesion, clear_finding, record_finding
-from trialweb.scans.services import confirm_phase
 from trialweb.storage import hash_of
 from trialweb.trials.patients import change_timepoint
 from trialweb.trials.services import change_settings

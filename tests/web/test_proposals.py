@@ -19,6 +19,7 @@ from trialweb.reads.features import StoredFeatures
 from trialweb.reads.mask_editing import accept_mask, correct_mask, paint_organ, withdraw_region
 from trialweb.reads.masks import make_mask
 from trialweb.reads.models import Alignment, CascadeResult, Mask, Measurement, OrganRegion, Proposal
+from trialweb.reads.phases import confirm_phase
 from trialweb.reads.proposals import accept_proposal, dismiss_proposal, make_proposal, still_open
 from trialweb.reads.services import (
     Observation,
@@ -31,7 +32,7 @@ from trialweb.reads.services import (
 from trialweb.reads.tracking import request_tracking, ways_back
 from trialweb.scans.models import Scan
 from trialweb.scans.quality import change_protocol
-from trialweb.scans.services import confirm_phase, withdraw_study
+from trialweb.scans.services import withdraw_study
 from trialweb.trials.models import CURRENT
 
 WHY = {"reason": "Second look"}

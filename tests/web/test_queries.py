@@ -21,6 +21,7 @@ from trialweb.exports import TABLES, Selection
 from trialweb.jobs.models import Job
 from trialweb.reads.cases import load_case
 from trialweb.reads.features import StoredFeatures
+from trialweb.reads.phases import confirm_phase
 from trialweb.reads.services import Observation, record_finding
 from trialweb.review import queries, replacements, signing
 from trialweb.review.assignments import assign
@@ -28,7 +29,7 @@ from trialweb.review.drafts import keep_drafts_current
 from trialweb.review.models import Query
 from trialweb.scans import quality
 from trialweb.scans.models import Scan, Study
-from trialweb.scans.services import confirm_phase, scans_at
+from trialweb.scans.services import scans_at
 from trialweb.scans.uploads import upload_study
 from trialweb.trials.changes import membership_of
 from trialweb.trials.models import Trial

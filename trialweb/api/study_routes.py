@@ -13,6 +13,7 @@ from trialweb.api.contract import answers_with_file
 from trialweb.api.inputs import IdInQuery, In, Reason, ReasonIn
 from trialweb.api.job_routes import JobOut
 from trialweb.api.paging import Page
+from trialweb.reads import phases
 from trialweb.scans import quality, services
 from trialweb.scans.models import ImportedMask, Phase, Scan, Study
 from trialweb.scans.uploads import upload_study
@@ -174,5 +175,5 @@ def _scans(access: Access, patient: int | None = None) -> QuerySet[Scan]:
 
 def _set_phase(access: Access, scan_id: int, phase: Phase, replaces: str = "", reason: str = "") -> Scan:
     with access.amending(replaces, lambda: access.find(Scan, scan_id).phase):
-        services.confirm_phase(access.user, access.find(Scan, scan_id), phase.value, reason=reason)
+        phases.confirm_phase(access.user, access.find(Scan, scan_id), phase.value, reason=reason)
     return found(_scans(access), scan_id)

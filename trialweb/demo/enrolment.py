@@ -17,9 +17,10 @@ from trialweb.reads.cases import Case, load_case
 from trialweb.reads.mask_editing import outline_organ
 from trialweb.reads.masks import REGION_GROWING
 from trialweb.reads.models import Lesion, Organ
+from trialweb.reads.phases import confirm_phase
 from trialweb.reads.services import Observation, add_lesion, record_finding, record_own_call
 from trialweb.scans.models import Phase, Scan
-from trialweb.scans.services import confirm_phase, scans_at
+from trialweb.scans.services import scans_at
 from trialweb.scans.uploads import upload_study
 from trialweb.trials.models import Patient, Timepoint, Trial
 from trialweb.trials.patients import add_patient, add_timepoint, set_covariates

@@ -20,13 +20,14 @@ from trialweb.jobs.models import Job, Queue
 from trialweb.jobs.services import JobKind
 from trialweb.reads.masks import REGION_GROWING
 from trialweb.reads.models import Lesion
+from trialweb.reads.phases import confirm_phase
 from trialweb.reads.services import Observation, add_lesion, amend_finding, record_finding
 from trialweb.review.adjudication import adjudicate
 from trialweb.review.assignments import assign
 from trialweb.review.queries import raise_query
 from trialweb.review.signing import open_amendment, own_case, sheet_of, sign_visit
 from trialweb.scans.models import Phase
-from trialweb.scans.services import confirm_phase, scans_at
+from trialweb.scans.services import scans_at
 from trialweb.scans.uploads import upload_study
 from trialweb.trials.models import CURRENT, Patient, Seat, Timepoint
 from trialweb.trials.patients import add_patient, add_timepoint

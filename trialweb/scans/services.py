@@ -7,10 +7,9 @@ from django.template.defaultfilters import pluralize
 
 from analysis.errors import InputError
 from trialweb.accounts.models import User
-from trialweb.scans.models import ImportedMask, Phase, Scan, Study
+from trialweb.scans.models import ImportedMask, Scan, Study
 from trialweb.storage import hash_of
 from trialweb.trials.changes import user_change, worker_change
-from trialweb.trials.horizon import reader_change
 from trialweb.trials.models import CURRENT, Timepoint
 from trialweb.trials.roles import Right
 
@@ -58,13 +57,6 @@ def summary_of(volumes: int, masks: int) -> str:
         f"{count} {noun}{pluralize(count)}" for count, noun in ((volumes, "volume"), (masks, "mask")) if count
     ]
     return f"Stored {' and '.join(parts)}." if parts else "Already stored here; nothing changed."
-
-
-def confirm_phase(actor: User, scan: Scan, phase: str, *, reason: str = "") -> None:
-    with reader_change(actor, scan.study.timepoint, reason) as change:
-        if phase not in Phase.values:
-            raise InputError("Choose the scan's contrast phase.")
-        change.edit("phase confirmed", scan, phase=phase)
 
 
 def withdraw_study(actor: User, study: Study, *, reason: str) -> None:

@@ -10,6 +10,9 @@ from trialweb.reads import mask_editing, proposals, services
 from trialweb.reads.features import StoredFeatures
 from trialweb.reads.masks import why_not_needed
 from trialweb.reads.models import Mask
+from trialweb.reads.phases import confirm_phase
+from trialweb.scans.models import Scan
+from trialweb.trials.models import Assignment
 from trialweb.ultrasound import services as ultrasound
 from trialweb.ultrasound.stored import current_spectra
 
@@ -86,3 +89,31 @@ def test_an_ultrasound_outline_is_locked_and_counts_as_signed(desk, cast):
     assert desk.sheet(-7).content_hash == signed.content_hash
     ultrasound.withdraw_recording(cast.coordinator, recording, **WHY)
     assert desk.states == ["sign-again"]
+
+
+def test_changing_a_phase_needs_an_amendment_and_flags_the_signature(desk, cast):
+    desk.lesion = cast.featured(desk.visit(-7), 24, (7000, 50, 10))
+    scan = desk.finding(-7).scan
+    desk.sign(-7)
+    confirm_phase(desk.reader, scan, "portal-venous")
+    with pytest.raises(InputError, match="locked"):
+        confirm_phase(desk.reader, scan, "arterial", **WHY)
+    assert desk.states == ["signed"]
+    desk.amend(-7)
+    confirm_phase(desk.reader, scan, "arterial", **WHY)
+    desk.abandon(-7)
+    assert desk.states == ["sign-again"]
+    desk.sign(-7)
+    assert desk.states == ["signed"]
+
+
+@pytest.mark.parametrize(("before", "state"), [("portal-venous", "sign-again"), ("", "signed")])
+def test_another_readers_change_of_phase_flags_a_signature_without_their_reason(desk, cast, before, state):
+    desk.lesion = cast.featured(desk.visit(-7), 24, (7000, 50, 10))
+    scan, second = desk.finding(-7).scan, cast.member("second", "reader")
+    Scan.objects.update(phase=before)
+    desk.sign(-7)
+    Assignment.objects.create(patient=desk.patient, user=second, seat="second")
+    confirm_phase(second, scan, "arterial", **WHY)
+    assert desk.states == [state]
+    assert desk.sheet(-7).reason == ("The contrast phase of a scan was changed." if before else "")

@@ -29,9 +29,10 @@ from trialweb.reads.locks import is_locked
 from trialweb.reads.masks import segmenters_for
 from trialweb.reads.models import Lesion, Measurement, OrganRegion, Read
 from trialweb.reads.organs import LYMPH_NODES, ORGANS
+from trialweb.reads.phases import confirm_phase
 from trialweb.scans.models import ImportedMask, Phase
 from trialweb.scans.quality import PatientQuality
-from trialweb.scans.services import confirm_phase, scans_at
+from trialweb.scans.services import scans_at
 from trialweb.trials import roles
 from trialweb.trials.models import CURRENT, Timepoint
 from trialweb.trials.roles import Right
