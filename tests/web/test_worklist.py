@@ -28,7 +28,7 @@ from trialweb.scans.models import Scan, Study
 from trialweb.scans.quality import waive
 from trialweb.trials.changes import membership_of
 from trialweb.trials.models import Assignment
-from trialweb.trials.services import change_settings
+from trialweb.trials.services import change_settings, remove_member
 
 
 @pytest.fixture(autouse=True)
@@ -134,6 +134,28 @@ def test_a_blinded_reader_gets_only_their_next_visit(cast):
     assert listed(cast, cast.reader) == [("read", "Day 84")]
     desk.amend(42)
     assert listed(cast, cast.reader) == [("sign-again", "Day 42")]
+
+
+def test_a_seat_that_was_left_needs_a_reader_only_while_something_is_unsigned(cast):
+    desk = Desk(cast)
+    desk.read({-7: 100, 42: 90})
+    remove_member(cast.manager, membership_of(cast.reader, cast.trial.pk))
+    assert listed(cast, cast.coordinator) == []
+    desk.visit(84)
+    assert listed(cast, cast.coordinator) == [("unassigned", "First reader")]
+
+
+def test_a_visit_signed_without_images_waits_for_the_other_reader_who_is_not_told(cast):
+    configure(cast, central_review=True, readers_per_patient=2)
+    desk, second = Desk(cast), cast.member("second", "reader")
+    assign(cast.manager, [desk.patient], second, "second")
+    scanned(cast.timepoint(cast.patient("P2"), -7))
+    desk.visit(-7)
+    assert listed(cast, cast.coordinator, kind="read") == listed(cast, second) == []
+    desk.read({-7: 100})
+    waiting = work(cast, cast.coordinator, kind="read").items
+    assert [(item.what, item.owner) for item in waiting] == [("Baseline", "second")]
+    assert listed(cast, second) == []
 
 
 def test_an_adjudication_waits_for_an_adjudicator_and_then_for_their_decision(cast):

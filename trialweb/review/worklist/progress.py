@@ -38,6 +38,9 @@ class Progress(Struct, array_like=True, gc=False):
     # An imported read stands in for a central one.
     is_imported: bool
 
+    def is_signed_by(self, reader: int | None) -> bool:
+        return reader in self.turns and self.turns[reader] is None
+
 
 def _progress(dossier: Dossier) -> Progress:
     visits = [each for each in dossier.case.timepoints if each.is_baseline or each.is_follow_up]

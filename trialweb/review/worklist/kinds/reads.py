@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from django.db.models import Max
 
-from trialweb.reads.models import Measurement
+from trialweb.reads.models import Measurement, Signature
 from trialweb.reads.states import State
 from trialweb.review.assignments import seats_of
 from trialweb.review.models import Adjudication
@@ -20,6 +20,7 @@ from trialweb.trials.models import CURRENT, Assignment, Seat
 from trialweb.trials.roles import Right
 
 READING = overseen(Right.READ, Right.ASSIGN)
+NOT_ON_THEIR_LIST = "Another reader signed it. It has no images, so it is not on this reader's own list."
 
 
 class Holder(NamedTuple):
@@ -39,6 +40,12 @@ def _holders(desk: Desk) -> defaultdict[int, dict[str, Holder]]:
         if user in names:
             holders[patient][seat] = Holder(user, names[user], at.date())
     return holders
+
+
+def _last_holders(desk: Desk) -> dict[tuple[int, str], int]:
+    """By patient and seat, with those who have left: their read stands until it is replaced."""
+    held = Assignment.last_held().filter(patient__trial=desk.trial)
+    return {(patient, seat): user for patient, seat, user in held.values_list("patient", "seat", "user")}
 
 
 def _turns(desk: Desk) -> list[tuple[Subject, Holder, Turn]]:
@@ -65,7 +72,12 @@ def _assigning(patient: Subject) -> Link:
 def unassigned(desk: Desk) -> Iterator[Item]:
     seats = [seat for seat in seats_of(desk.trial) if seat in READERS_SEATS]
     for patient, progress in desk.progress if seats else ():
-        empty = [seat.label for seat in seats if seat not in desk.shared(_holders)[patient.pk]]
+        empty = [
+            seat.label
+            for seat in seats
+            if seat not in desk.shared(_holders)[patient.pk]
+            and not progress.is_signed_by(desk.shared(_last_holders).get((patient.pk, seat)))
+        ]
         if empty and progress.baseline and (progress.unread or not progress.is_imported):
             what = empty[0] if len(empty) == 1 else "Both readers"
             link = desk.link(Right.ASSIGN, _assigning(patient), patient)
@@ -83,10 +95,20 @@ def _central_reads(desk: Desk) -> Iterator[Item]:
     turns = [each for each in desk.shared(_turns) if each[2].state == State.UNSIGNED]
     turns = [each for each in turns if each[2].visit.pk not in desk.held_up]
     arrived = desk.arrivals([turn.visit.pk for _, _, turn in turns])
+    signed = _signed_without_images(desk, {turn.visit.pk for _, _, turn in turns} - arrived.keys())
     for patient, reader, turn in turns:
-        if (at := arrived.get(turn.visit.pk)) or not desk.uses_images:
+        if (at := arrived.get(turn.visit.pk)) or not desk.uses_images or turn.visit.pk in signed:
             since = max(filter(None, (reader.since, turn.since, at.date() if at else turn.visit.day)))
-            yield _for_reader(desk, patient, reader, turn, since, "")
+            detail = NOT_ON_THEIR_LIST if turn.visit.pk in signed else ""
+            yield _for_reader(desk, patient, reader, turn, since, detail)
+
+
+def _signed_without_images(desk: Desk, lacking: set[int]) -> set[int]:
+    """None for a blinded reader, whose list must not show how far the other reader has come."""
+    if desk.member.is_blinded or not desk.uses_images:
+        return set()
+    signatures = Signature.objects.filter(CURRENT, timepoint__in=lacking)
+    return set(signatures.values_list("timepoint", flat=True))
 
 
 def _open_reads(desk: Desk) -> Iterator[Item]:
