@@ -18,12 +18,13 @@ from tests.web.importing import imported
 from tests.web.test_cuts import frozen
 from tests.web.test_cuts import rows as cut_rows
 from trialweb.predictions import services
-from trialweb.predictions.choices import suggested_design
+from trialweb.predictions.choices import rival_design, suggested_design
 from trialweb.predictions.cohort import build_cohort
 from trialweb.predictions.comparison import Question, Score, compare
 from trialweb.predictions.comparison.weekly import SecondScanner, weeks
 from trialweb.predictions.design import Design
 from trialweb.predictions.models import Predictor
+from trialweb.predictions.refresh import request_refreshes
 from trialweb.reads.cases import load_cases
 from trialweb.reads.digests import Live
 from trialweb.reads.models import Read
@@ -128,6 +129,26 @@ def test_a_suggested_model_does_not_mix_weeks(cast):
     cases = load_cases(cast.trial, cast.trial.patients.all())
     found = build_cohort(cases, suggested_design(cast.trial, "forward-svm"))
     assert [row.visit.name for row in found.rows] == ["Week 1", "Week 1"]
+
+
+def test_ultrasound_at_the_first_follow_up_is_refused_and_is_no_rival(cast):
+    enrol_trial(cast, weeks=(1, 4))
+    design = Design.of("forward-lda", visit="first follow-up")
+    for request in (services.request_training, services.request_leaderboard):
+        with pytest.raises(InputError, match="a different week"):
+            request(cast.manager, cast.trial, design)
+    cases = load_cases(cast.trial, cast.trial.patients.all())
+    with pytest.raises(InputError):
+        rival_design(cast.trial, cases, design.model_copy(update={"features": "size"}), "forward-svm")
+
+
+def test_a_trial_with_only_ultrasound_is_given_no_model_of_ct(cast):
+    baseline = cast.timepoint(cast.patient(), -3)
+    request_refreshes()
+    record(baseline, None)
+    cast.typed(baseline.patient, {-3: 30})
+    request_refreshes()
+    assert [each.design.recipe for each in cast.trial.predictors.all()] == ["size-change"]
 
 
 @pytest.mark.parametrize(("residual", "responder"), [("35", True), ("35.1", False)])

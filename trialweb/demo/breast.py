@@ -55,7 +55,7 @@ def create_breast_trial() -> Trial:
     trial = create_trial(coordinator, name=NAME, simulated=True, criteria=["RECIST1.1"])
     for name, role in ((READER, roles.Role.READER), (STATISTICIAN, roles.Role.STATISTICIAN)):
         add_member(coordinator, trial, account(name), role=role)
-    # The plain rival at each week. A trial with no model at all would be given those for CT.
+    # The plain rival at each week.
     for week in WEEKS:
         design = Design.of(SIZE_CHANGE, outcome="modified-response", visit=visit_name(week))
         add_predictor(Change(coordinator, trial.pk), trial, design)

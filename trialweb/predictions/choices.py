@@ -64,7 +64,6 @@ def suggested_design(trial: Trial, recipe: str = "auto", **choices: Any) -> Desi
         choices["features"] = next(name for name in preferred if name in sources)
     design = with_scanner(trial, Design.of(recipe, **choices))
     if design.features == ULTRASOUND and design.visit == FIRST and not choices.get("visit"):
-        # The first follow-up of a patient who missed a week is a later one, with more change to see.
         with suppress(InputError):
             named = {"visit": weekly_designs(trial, design.scanner)[0].visit, "scanner": design.scanner}
             return Design.of(recipe, **choices | named)
@@ -88,7 +87,7 @@ def weekly_designs(trial: Trial, scanner: str = "") -> list[Design]:
     if not (known := scanners(trial)):
         raise InputError("This trial has no ultrasound.")
     scanner = scanner or known[0]
-    check_available(trial, Design.of(CLASSIFIERS[0], scanner=scanner))
+    check_available(trial, Design.of(CLASSIFIERS[0], visit=BASELINE, scanner=scanner))
     recorded = Timepoint.objects.filter(
         patient__trial=trial,
         kind=VisitKind.FOLLOW_UP,
@@ -109,6 +108,7 @@ def check_available(trial: Trial, design: Design) -> None:
     if design.scanner and design.scanner not in (used := scanners(trial)):
         choice = f" Choose from {', '.join(used)}." if used else ""
         raise InputError(f"No ultrasound is recorded on a scanner called “{design.scanner}”.{choice}")
+    _check_one_week(design)
     if design.features not in (known := TABLE_SOURCES | feature_choices(trial)):
         raise InputError(f"There are no features called “{design.features}”. Choose from {', '.join(known)}.")
     if design.phase and design.phase not in Phase.values:
@@ -143,5 +143,15 @@ def rival_design(trial: Trial, cases: list[Case], design: Design, name: str) -> 
 
 
 def trainable(cases: list[Case], design: Design) -> Design:
+    _check_one_week(design)
     check_study(build_cohort(cases, design).study)
     return design
+
+
+def _check_one_week(design: Design) -> None:
+    """The first follow-up of a patient who missed a week is a later one, with more change to see."""
+    if design.features == ULTRASOUND and design.visit == FIRST and design.inputs != "baseline":
+        raise InputError(
+            "With ultrasound, the first follow-up can be a different week for each patient. "
+            "Choose the baseline, or a visit that has the same name in several patients."
+        )

@@ -9,14 +9,17 @@ from django.utils import timezone
 
 from trialweb.jobs.models import Job, Queue, State
 from trialweb.jobs.services import JobKind, cancel
-from trialweb.predictions.design import Design
+from trialweb.predictions.design import SIZE_CHANGE, Design
 from trialweb.predictions.models import Predictor, Run
+from trialweb.reads.models import ImportedFeatures, Read
+from trialweb.scans.models import Study
 from trialweb.trials.changes import Change, worker_change
 from trialweb.trials.models import Trial
+from trialweb.ultrasound.models import Phantom
 
 REFRESH = JobKind("refresh_models", Queue.LONG)
 # Quick, and in need of no choice, so that a trial has predictions without anyone asking.
-FIRST_RECIPES = ("delta-fusion", "delta-tree", "size-change")
+FIRST_RECIPES = ("delta-fusion", "delta-tree", SIZE_CHANGE)
 # While scans are still being processed, train again no more often than this.
 BUSY_TRAINING_GAP = timedelta(seconds=15)
 
@@ -54,13 +57,29 @@ def request_refreshes() -> None:
     for run in Run.objects.filter(jobs__state=State.FAILED, revision__lt=F("predictor__trial__revision")):
         with worker_change(run.predictor.trial):
             discard_run(run.predictor)
-    has_none = ~Exists(Predictor.objects.filter(trial=OuterRef("pk")))
-    for trial in Trial.objects.filter(has_none | Q(pk__in=due_predictors().values("trial")), revision__gt=0):
+    is_due = Q(pk__in=due_predictors().values("trial"))
+    for trial in Trial.objects.filter(_wants_first_models() | is_due, revision__gt=0):
         if not _should_wait(trial):
             with worker_change(trial) as change:
-                for recipe in () if trial.predictors.exists() else FIRST_RECIPES:
+                for recipe in () if trial.predictors.exists() else _first_recipes(trial):
                     add_predictor(change, trial, Design.of(recipe))
                 request_refresh(trial)
+
+
+def _wants_first_models() -> Q:
+    """Patients and visits alone do not yet show whether the trial is one of CT."""
+    trial = OuterRef("pk")
+    has_data = (
+        Exists(Study.objects.filter(timepoint__patient__trial=trial))
+        | Exists(Read.objects.filter(patient__trial=trial))
+        | Exists(ImportedFeatures.objects.filter(patient__trial=trial))
+    )
+    return has_data & ~Exists(Predictor.objects.filter(trial=trial))
+
+
+def _first_recipes(trial: Trial) -> tuple[str, ...]:
+    has_scans = Study.objects.filter(timepoint__patient__trial=trial).exists()
+    return (SIZE_CHANGE,) if Phantom.objects.filter(trial=trial).exists() and not has_scans else FIRST_RECIPES
 
 
 def discard_run(predictor: Predictor) -> None:
