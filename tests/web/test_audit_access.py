@@ -17,7 +17,9 @@ from django.utils import timezone
 from tests.web.cast import run_jobs
 from trialweb.api.services import create_token
 from trialweb.audit.models import AuditEntry, Chain
+from trialweb.audit.routes import Route, arriving_by
 from trialweb.imports.services import request_apply
+from trialweb.trials.changes import worker_change
 from trialweb.trials.models import Membership, Patient, Trial
 from trialweb.trials.roles import Right
 
@@ -223,3 +225,13 @@ def test_the_documented_recipe_checks_an_export(cast):
     export["entries"][2]["content"] = export["entries"][2]["content"].replace("coordinator", "manager")
     with pytest.raises(ValueError, match="entry 3"):
         documented_check(export)
+
+
+@pytest.mark.parametrize(("route", "who"), [(Route.PAGE, "automatic"), (Route.WORKER, "a worker")])
+def test_an_entry_without_a_person_is_a_workers_only_by_that_route(cast, client, route, who):
+    patient = cast.patient()
+    with arriving_by(route), worker_change(patient) as change:
+        change.log("read accepted", patient)
+    client.force_login(cast.manager)
+    page = client.get(reverse("audit", args=[cast.trial.pk]), {"action": "read accepted"})
+    assert f">{who}</span>" in page.text

@@ -27,7 +27,7 @@ class AuditEntryOut(Schema):
     id: int
     number: int = Field(description="Its place in its chain.")
     at: datetime
-    actor: str | None = Field(description="Null for a worker, or a failed sign-in.")
+    actor: str | None = Field(description="Null for a worker, an automatic change, or a failed sign-in.")
     route: Route
     route_detail: str = Field(description="Which token, command or job.")
     patient: int | None = Field(alias="patient_id")

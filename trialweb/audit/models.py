@@ -75,7 +75,7 @@ class AuditEntry(WriteOnce):
     # Its place in the chain, from 1.
     number = models.BigIntegerField()
     at = models.DateTimeField()
-    # Empty when a worker made the change.
+    # Empty when no person chose the change.
     actor = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     actor_name = models.CharField(max_length=150, blank=True)
     route = models.CharField(max_length=10, choices=Route)
@@ -107,6 +107,15 @@ class AuditEntry(WriteOnce):
         """What the hash covers. The time is to the millisecond, which is all that `dumpdata` keeps."""
         at = self.at.astimezone(UTC).isoformat(timespec="milliseconds")
         return canonical({name: getattr(self, name) for name in HASHED} | {"at": at})
+
+    @property
+    def actor_in_words(self) -> str:
+        """A request can set off a change that its sender did not choose, such as which read is accepted."""
+        if self.actor_name:
+            return self.actor_name
+        if self.route == Route.WORKER:
+            return "a worker"
+        return "automatic" if self.trial_id else "no account"
 
     @property
     def route_in_words(self) -> str:

@@ -27,8 +27,8 @@ class Trail:
         self.trial = trial
         self._edits: dict[tuple[int | None, str], list[Edit]] = defaultdict(list)
         entries = AuditEntry.objects.filter(trial_id=trial.pk, pk__gt=after, pk__lte=through)
-        for entry in entries.select_related("actor").order_by("pk").iterator():
-            edit = Edit(entry.at, str(entry.actor or "a worker"), entry.reason)
+        for entry in entries.order_by("pk").iterator():
+            edit = Edit(entry.at, entry.actor_in_words, entry.reason)
             for name in set(self._names(entry)):
                 self._edits[entry.patient_id, name].append(edit)
 
