@@ -2,12 +2,30 @@
 
 import hashlib
 import os
+import re
 import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
 from django.core.files import File
 from django.core.files.storage import FileSystemStorage, default_storage
+
+CHUNK_BYTES = 1 << 20
+HASH_NAME = re.compile(r"[0-9a-f]{2}/([0-9a-f]{64})\.[a-z]+")
+
+
+class StorageUnavailable(ConnectionError):
+    def __str__(self) -> str:
+        return "The file storage cannot be reached just now. Nothing stored is lost; try again in a moment."
+
+
+class DamagedFile(FileNotFoundError):
+    """There is no intact file of this name."""
+
+    def __str__(self) -> str:
+        return f"The stored file {self.args[0]} no longer matches its hash. Restore it from a backup."
 
 
 class LocalStorage(FileSystemStorage):
@@ -17,21 +35,28 @@ class LocalStorage(FileSystemStorage):
         # A name is a hash or a random token, so a file of the same name has the same content.
         return name
 
+    def local_copy(self, name: str) -> AbstractContextManager[Path]:
+        return nullcontext(Path(self.path(name)))
+
+    def chunks(self, name: str) -> Iterator[bytes]:
+        with self.open(name) as file:
+            yield from file.chunks(CHUNK_BYTES)
+
     def _save(self, name: str, content: "File[Any]") -> str:
         draft = Path(self.path(f"{name}.{uuid.uuid4().hex}.part"))
         try:
             super()._save(str(draft.relative_to(self.location)), content)  # type: ignore[misc]
-            _flush(draft)
+            flush(draft)
             draft.replace(self.path(name))
             # A name lives in its folder, and a power cut must not leave a row that names nothing.
             for folder in Path(name).parents:
-                _flush(Path(self.path(str(folder))))
+                flush(Path(self.path(str(folder))))
         finally:
             draft.unlink(missing_ok=True)
         return name
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -49,6 +74,38 @@ def store(content: IO[bytes], suffix: str, *, digest: str = "") -> str:
     digest = digest or content_hash(content)
     name = f"{digest[:2]}/{digest}{suffix}"
     return name if default_storage.exists(name) else default_storage.save(name, File(content))
+
+
+def local_copy(name: str) -> AbstractContextManager[Path]:
+    """A path at which to read a stored file. What is opened or mapped there outlasts the block."""
+    return default_storage.local_copy(name)  # type: ignore[attr-defined]
+
+
+def stored_chunks(name: str) -> Iterator[bytes]:
+    """From the storage itself, never from a cache."""
+    return default_storage.chunks(name)  # type: ignore[attr-defined]
+
+
+def copy_chunks(chunks: Iterable[bytes], file: IO[bytes] | None = None) -> str:
+    """Write them to `file`, if there is one, and return their SHA-256."""
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+        if file:
+            file.write(chunk)
+    return digest.hexdigest()
+
+
+def files_in(folder: str) -> list[str]:
+    try:
+        return default_storage.listdir(folder)[1]
+    except FileNotFoundError:
+        return []
+
+
+def promised_hash(name: str) -> str:
+    """Empty for a file that is not named by its hash."""
+    return found[1] if (found := HASH_NAME.fullmatch(name)) else ""
 
 
 def hash_of(name: str) -> str:

@@ -19,6 +19,7 @@ from analysis.imaging.elements import parse
 from analysis.imaging.intake import IntakeReport, Pseudonym, SeriesMask, SeriesVolume, Target, read_study
 from trialweb.jobs.models import Job
 from trialweb.scans.voxels import StagedVolume, region_file
+from trialweb.storage import local_copy
 from workers.handlers import Progress
 
 _STUDY_PREFIX = re.compile(r"^Study \d+: ")
@@ -132,9 +133,8 @@ def staged(
         raise InputError("The uploaded file is no longer kept. Upload it again.")
     with ExitStack() as scratch:
         upload = Upload(scratch)
-        upload.read(
-            Path(default_storage.path(name)), pseudonym=pseudonym, progress=progress, existing=existing
-        )
+        with local_copy(name) as path:
+            upload.read(path, pseudonym=pseudonym, progress=progress, existing=existing)
         yield upload
 
 

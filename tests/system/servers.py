@@ -4,11 +4,14 @@ import os
 import secrets
 import shutil
 import signal
+import socket
 import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+import boto3
 import psycopg
 import redis
 
@@ -62,12 +65,41 @@ def redis_server(folder, port):
 
 
 @contextmanager
+def s3_server():
+    """Yields the environment variables that lead trialweb to an empty bucket. Nothing is saved."""
+    port = free_port()
+    variables = {
+        "TRIALWEB_STORAGE_URL": "s3://trialweb/files",
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+        "AWS_ACCESS_KEY_ID": "trialweb",
+        "AWS_SECRET_ACCESS_KEY": secrets.token_hex(),
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with _serving(command, lambda: socket.create_connection(("127.0.0.1", port)).close(), **quiet):
+        s3_client(variables).create_bucket(Bucket="trialweb")
+        yield variables
+
+
+def s3_client(variables):
+    return boto3.client(
+        "s3",
+        endpoint_url=variables["AWS_ENDPOINT_URL"],
+        aws_access_key_id=variables["AWS_ACCESS_KEY_ID"],
+        aws_secret_access_key=variables["AWS_SECRET_ACCESS_KEY"],
+        region_name=variables["AWS_DEFAULT_REGION"],
+    )
+
+
+@contextmanager
 def _serving(command, connect, **options):
     def answers():
         assert process.poll() is None, f"{command[0]} ended"
         try:
             connect()
-        except (psycopg.OperationalError, redis.ConnectionError):
+        except (psycopg.OperationalError, redis.ConnectionError, ConnectionError):
             return False
         return True
 

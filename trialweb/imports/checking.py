@@ -2,9 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
-
-from django.core.files.storage import default_storage
 
 from analysis.errors import InputError
 from analysis.patients.records import PatientRecord
@@ -15,6 +12,7 @@ from analysis.tables.sheets import Sheet, read_sheets
 from trialweb.imports.models import Import
 from trialweb.imports.plan import Plan, make_plan
 from trialweb.imports.stored import Stored, load_stored
+from trialweb.storage import local_copy
 from trialweb.trials.models import Site, Trial
 
 
@@ -34,8 +32,10 @@ class Check:
 
 
 def load_sheets(source: Import) -> list[Sheet]:
-    files = ((Path(default_storage.path(file["stored"])), file["name"]) for file in source.files)
-    sheets = [sheet for path, name in files for sheet in read_sheets(path, name)]
+    sheets: list[Sheet] = []
+    for file in source.files:
+        with local_copy(file["stored"]) as path:
+            sheets += read_sheets(path, file["name"])
     names = [sheet.name for sheet in sheets]
     if repeated := next((name for name in names if names.count(name) > 1), None):
         raise InputError(f"Two of the tables are named {repeated}. Rename one.")

@@ -17,7 +17,7 @@ from trialweb.jobs.models import Queue, State
 from trialweb.jobs.services import JobKind
 from trialweb.scans.models import Entry, Phase, Scan, Study
 from trialweb.scans.services import refuse_if_elsewhere
-from trialweb.storage import hash_of
+from trialweb.storage import files_in, hash_of
 from trialweb.trials.changes import Change, user_change, worker_change
 from trialweb.trials.models import CURRENT, Patient, Timepoint, Trial
 from trialweb.trials.roles import Right
@@ -109,7 +109,7 @@ def delete_files(entry: Entry) -> None:
 
 def delete_unused_files() -> None:
     """Those of filed and discarded entries, and those that a job wrote and never made an entry of."""
-    names = default_storage.listdir(FOLDER)[1] if default_storage.exists(FOLDER) else []
+    names = files_in(FOLDER)
     tokens = {name: name.partition("-")[0] for name in names}
     outcomes = dict(Entry.objects.filter(token__in=set(tokens.values())).values_list("token", "outcome"))
     for name, token in tokens.items():

@@ -17,6 +17,7 @@ from trialweb.jobs.models import Job, JobQuerySet, Queue, State
 from trialweb.jobs.services import JobKind
 from trialweb.scans.codes import Codes
 from trialweb.scans.inbox import delete_if_older, delete_unused_files
+from trialweb.storage import files_in
 from trialweb.trials.changes import membership_of, require, user_change
 from trialweb.trials.models import Membership, Timepoint, Trial
 from trialweb.trials.roles import Right
@@ -62,15 +63,16 @@ def uploads_visible_to(member: Membership) -> JobQuerySet:
     return uploads.filter(arguments__user=member.user_id) if member.site_id else uploads
 
 
+def done_with_upload() -> Q:
+    given_up = Q(retryable=False) | Q(finished_at__lt=timezone.now() - KEPT_FOR_RETRY)
+    return Q(state__in=[State.SUCCEEDED, State.CANCELLED]) | Q(state=State.FAILED) & given_up
+
+
 def discard_finished_uploads() -> None:
     delete_unused_files()
-    if not default_storage.exists(INCOMING):
-        return
-    names = [f"{INCOMING}/{name}" for name in default_storage.listdir(INCOMING)[1]]
+    names = [f"{INCOMING}/{name}" for name in files_in(INCOMING)]
     jobs = Job.objects.filter(arguments__upload__in=names)
-    given_up = Q(retryable=False) | Q(finished_at__lt=timezone.now() - KEPT_FOR_RETRY)
-    finished = jobs.filter(Q(state__in=[State.SUCCEEDED, State.CANCELLED]) | Q(state=State.FAILED) & given_up)
-    for name in finished.values_list("arguments__upload", flat=True):
+    for name in jobs.filter(done_with_upload()).values_list("arguments__upload", flat=True):
         default_storage.delete(name)
     for name in set(names) - set(jobs.values_list("arguments__upload", flat=True)):
         delete_if_older(name, KEPT_WITHOUT_JOB)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from analysis.imaging.volume import Region, Volume
 from trialweb.scans.models import Scan
-from trialweb.storage import content_hash, store
+from trialweb.storage import content_hash, local_copy, store
 
 
 class StagedVolume:
@@ -25,7 +25,8 @@ class StagedVolume:
 
 def load_volume(scan: Scan) -> Volume:
     """Mapped, so that only the voxels which are used are read."""
-    return Volume(np.load(default_storage.path(scan.volume_file), mmap_mode="r"), scan.geometry)
+    with local_copy(scan.volume_file) as path:
+        return Volume(np.load(path, mmap_mode="r"), scan.geometry)
 
 
 def load_slices(scan: Scan, axis: int, first: int, count: int) -> NDArray[Any]:

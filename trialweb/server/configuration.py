@@ -1,6 +1,8 @@
 """Checks on environment variables. No message repeats a URL, since it may hold a password."""
 
+import os
 import re
+from pathlib import Path
 from typing import Any
 
 import environ
@@ -9,6 +11,7 @@ from analysis.errors import InputError
 
 # Several renewals must fit into one lease.
 SHORTEST_LEASE_SECONDS = 2
+SHORTEST_TOKEN = 32
 
 
 def public_host(url: str) -> str:
@@ -33,12 +36,38 @@ def redis(url: str) -> str:
     return url
 
 
+def bucket(url: str, data_folder: Path, cache_gb: str) -> dict[str, Any]:
+    """An entry of Django's STORAGES."""
+    if not (found := re.fullmatch(r"s3://([a-z0-9][a-z0-9.-]+)((?:/[\w-][\w.-]*)*)/?", url)):
+        raise InputError("TRIALWEB_STORAGE_URL must be like s3://BUCKET or s3://BUCKET/PREFIX, or be unset.")
+    # Without them, boto3 would go looking for some on the network.
+    if not (os.environ.get("AWS_ACCESS_KEY_ID") and os.environ.get("AWS_SECRET_ACCESS_KEY")):
+        raise InputError("TRIALWEB_STORAGE_URL needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
+    if not cache_gb.isdecimal() or int(cache_gb) < 1:
+        raise InputError("TRIALWEB_CACHE_GB must be a whole number, 1 or more.")
+    options = {"bucket_name": found[1], "location": found[2].lstrip("/")}
+    cache = {"cache_folder": data_folder / "cache", "cache_bytes": int(cache_gb) * 10**9}
+    return {"BACKEND": "trialweb.s3.BucketStorage", "OPTIONS": options | cache}
+
+
 def lease_seconds(text: str) -> int:
     if not text.isdecimal() or int(text) < SHORTEST_LEASE_SECONDS:
         raise InputError(
             f"TRIALWEB_JOB_LEASE_SECONDS must be a whole number, {SHORTEST_LEASE_SECONDS} or more."
         )
     return int(text)
+
+
+def log_level(text: str) -> str:
+    if text.lower() not in ("info", "warning", "error"):
+        raise InputError("TRIALWEB_LOG_LEVEL must be info, warning or error.")
+    return text.upper()
+
+
+def metrics_token(token: str) -> str:
+    if 0 < len(token) < SHORTEST_TOKEN:
+        raise InputError(f"TRIALWEB_METRICS_TOKEN must have {SHORTEST_TOKEN} characters or more, or be unset.")
+    return token
 
 
 def mail(url: str) -> dict[str, Any]:

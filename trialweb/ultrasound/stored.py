@@ -13,6 +13,7 @@ from analysis.ultrasound.outlines import fill
 from analysis.ultrasound.windows import windows_for
 from trialweb.reads.cases import Case
 from trialweb.reads.locks import kept_rows
+from trialweb.storage import local_copy
 from trialweb.trials.models import CURRENT
 from trialweb.ultrasound.models import Echoes, Outline, Phantom, Recording, Spectra
 
@@ -26,7 +27,8 @@ def acquisition_of(row: Echoes) -> Acquisition:
 
 def load_frames(row: Echoes) -> Frames:
     """Mapped, so that showing one frame does not read them all."""
-    return Frames(np.load(default_storage.path(row.file), mmap_mode="r"), acquisition_of(row))
+    with local_copy(row.file) as path:
+        return Frames(np.load(path, mmap_mode="r"), acquisition_of(row))
 
 
 def load_reference(phantom: Phantom) -> Reference:

@@ -1,7 +1,7 @@
 """One read's images, masks and measurements at one timepoint, as a ZIP."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import ExitStack
 from tempfile import TemporaryFile
 
 from django.conf import settings
@@ -15,6 +15,7 @@ from trialweb.reads.exports import file_of, jobs_for
 from trialweb.reads.models import Mask, Measurement, OrganRegion
 from trialweb.scans.models import Scan
 from trialweb.scans.voxels import load_region, load_volume
+from trialweb.storage import local_copy
 from workers.handlers import Progress, StoreResults
 
 
@@ -22,10 +23,10 @@ def run(job: Job, progress: Progress) -> StoreResults:
     given, scratch = job.arguments, settings.FILE_UPLOAD_TEMP_DIR
     phases = dict(given["scans"])
     rows = Scan.objects.filter(pk__in=phases).select_related("study")
-    scans = {scan.pk: _exported(scan, number, phases[scan.pk]) for number, scan in enumerate(rows, 1)}
-    findings = [*_lesions(job, scans), *_organs(job, scans)]
     heading = Heading(given["reader"], given["visit"], given["simulated"])
-    with TemporaryFile(dir=scratch) as file:
+    with ExitStack() as copies, TemporaryFile(dir=scratch) as file:
+        scans = {scan.pk: _exported(scan, at, phases[scan.pk], copies) for at, scan in enumerate(rows, 1)}
+        findings = [*_lesions(job, scans), *_organs(job, scans)]
         limits = write_export(
             file, list(scans.values()), findings, heading, scratch=scratch, progress=progress
         )
@@ -36,8 +37,8 @@ def run(job: Job, progress: Progress) -> StoreResults:
     return lambda: " ".join(limits)
 
 
-def _exported(scan: Scan, number: int, phase: str) -> ExportedScan:
-    dicom = Path(default_storage.path(scan.study.dicom_file)) if scan.study.dicom_file else None
+def _exported(scan: Scan, number: int, phase: str, copies: ExitStack) -> ExportedScan:
+    dicom = copies.enter_context(local_copy(scan.study.dicom_file)) if scan.study.dicom_file else None
     name = f"scan-{number}-{phase}" if phase else f"scan-{number}"
     return ExportedScan(name, load_volume(scan), scan.series_uid, dicom)
 

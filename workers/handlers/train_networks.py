@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from django.conf import settings
-from django.core.files.storage import default_storage
 
 from analysis.errors import InputError
 from analysis.imaging.archive import open_upload
@@ -24,7 +23,7 @@ from trialweb.provenance import library_versions
 from trialweb.reads.digests import Live
 from trialweb.scans.models import Scan
 from trialweb.scans.voxels import load_region, load_volume
-from trialweb.storage import hash_of
+from trialweb.storage import hash_of, local_copy
 from workers.extras import TRAIN_EXTRA, needing_train_extra
 from workers.handlers import Progress, StoreResults
 
@@ -69,7 +68,8 @@ def _scans(job: Job, inputs: Inputs, progress: Progress) -> "Generator[LabelledS
         for left in settings.FILE_UPLOAD_TEMP_DIR.glob(f"{prefix}*"):
             shutil.rmtree(left, ignore_errors=True)
         with TemporaryDirectory(prefix=prefix, dir=settings.FILE_UPLOAD_TEMP_DIR) as scratch:
-            _unpack(Path(default_storage.path(job.arguments["upload"])), Path(scratch), progress)
+            with local_copy(job.arguments["upload"]) as upload:
+                _unpack(upload, Path(scratch), progress)
             yield from read_decathlon(Path(scratch))
     else:
         for each in check_enough(Live(job.trial, job.trial.patients.all())):
