@@ -21,9 +21,13 @@ FILE_COMMANDS = {
 SERVER_COMMANDS = {
     "serve": "Run the web server and workers on this machine.",
     "demo": "The same, with a simulated trial.",
+    "web": "Run the web server alone, with workers elsewhere.",
+    "migrate": "Bring the database up to date, as `serve` does when it starts.",
+    "first-account": "Print the one-time link that makes the first account.",
     "import": "Import tables into a trial.",
     "intake": "Take a folder of patients' scans into a trial.",
     "verify": "Check the audit trail and signatures for tampering.",
+    "account": "Unlock an account, make a password reset link, or remove a second factor.",
     "export-audit": "Write the installation's audit trail of accounts and sign-ins.",
     "retrain": "Train a trial's own liver networks, on its masks or on a folder.",
 }

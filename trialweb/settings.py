@@ -6,6 +6,7 @@ from pathlib import Path
 import environ
 from django.http.request import split_domain_port
 
+from trialweb.accounts import configuration as sign_in
 from trialweb.data_folder import prepare_data_folder, private_file, secret_key
 from trialweb.server import configuration
 
@@ -15,13 +16,18 @@ env.prefix = "TRIALWEB_"
 PACKAGE_DIR = Path(__file__).parent
 DATA_DIR = prepare_data_folder(Path(env.str("DATA_DIR", default="") or "~/.trialweb"))
 SECRET_KEY = env.str("SECRET_KEY", default="") or secret_key(DATA_DIR)
+# Those who share a data folder share the key in it. With object storage they need not share one.
+LACKS_SHARED_KEY = bool(env.str("STORAGE_URL", default="")) and not env.str("SECRET_KEY", default="")
 DEBUG = env.bool("DEBUG", default=False)
 
 PUBLIC_HOST = configuration.public_host(env.str("PUBLIC_URL", default=""))
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *env.list("ALLOWED_HOSTS", default=[])]
 if PUBLIC_HOST:
     ALLOWED_HOSTS.append(split_domain_port(PUBLIC_HOST)[0])
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = bool(PUBLIC_HOST)
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = bool(PUBLIC_HOST)
+SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60 if PUBLIC_HOST else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = bool(PUBLIC_HOST)
+METRICS_TOKEN = configuration.metrics_token(env.str("METRICS_TOKEN", default=""))
 
 if database_url := env.str("DATABASE_URL", default=""):
     DATABASES = {"default": configuration.postgresql(database_url)}
@@ -62,6 +68,11 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "ninja",
     "trialweb.audit",
     "trialweb.trials",
@@ -79,9 +90,11 @@ INSTALLED_APPS = [
     "trialweb.server",
 ]
 MIDDLEWARE = [
+    "trialweb.dashboard.content_policy.content_policy",
     "trialweb.server.proxy.public_address",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "trialweb.server.logs.log_requests",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -89,7 +102,11 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "trialweb.api.recording.audit_requests",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "trialweb.accounts.idle.time_out",
+    "trialweb.accounts.two_factor.require",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "trialweb.server.outages.StorageOutage",
 ]
 ROOT_URLCONF = "trialweb.urls"
 
@@ -105,6 +122,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "trialweb.dashboard.views.sign_in.sign_in_settings",
             ],
         },
     }
@@ -118,6 +136,8 @@ STORAGES = {
     "default": {"BACKEND": "trialweb.storage.LocalStorage", "OPTIONS": {"location": DATA_DIR / "files"}},
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
+if storage_url := env.str("STORAGE_URL", default=""):
+    STORAGES["default"] = configuration.bucket(storage_url, DATA_DIR, env.str("CACHE_GB", default="") or "10")
 FILE_UPLOAD_TEMP_DIR = DATA_DIR / "tmp"
 FILE_UPLOAD_PERMISSIONS = 0o600
 FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
@@ -131,19 +151,47 @@ AUTH_PASSWORD_VALIDATORS = [
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "trial-list"
 SESSION_COOKIE_AGE = 12 * 60 * 60
+PASSWORD_RESET_TIMEOUT = 60 * 60
+IDLE_SECONDS = sign_in.idle_seconds(env.str("IDLE_MINUTES", default="") or "30")
+TWO_FACTOR_REQUIRED = sign_in.is_required(env.str("TWO_FACTOR", default="") or "optional")
+OIDC_ISSUER = env.str("OIDC_ISSUER", default="").rstrip("/")
+OIDC_NAME = env.str("OIDC_NAME", default="") or "your institution"
+SOCIALACCOUNT_PROVIDERS = sign_in.providers(
+    OIDC_ISSUER, env.str("OIDC_CLIENT_ID", default=""), env.str("OIDC_CLIENT_SECRET", default="")
+)
+SOCIALACCOUNT_ADAPTER = "trialweb.accounts.adapters.SingleSignOn"
+ACCOUNT_ADAPTER = "trialweb.accounts.adapters.Accounts"
+ACCOUNT_EMAIL_VERIFICATION = "none"
+# None is by address, which everyone behind a proxy shares.
+ACCOUNT_RATE_LIMITS = {"login": None, "login_failed": "5/15m/key", "reset_password": "3/h/key"}
+MFA_ADAPTER = "trialweb.accounts.adapters.TwoFactor"
+MFA_TOTP_ISSUER = "trialweb"
+MFA_TOTP_TOLERANCE = 1
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "accounts_cacheentry",
+        "KEY_FUNCTION": sign_in.cache_key,
+        # A full cache drops entries, and a lock-out with them.
+        "OPTIONS": {"MAX_ENTRIES": 1_000_000},
+    }
+}
 # Messages carry new tokens, which must not be written to the database.
 MESSAGE_STORAGE = "django.contrib.messages.storage.cookie.CookieStorage"
 
 TIME_ZONE = "UTC"
 USE_I18N = False
 
+LOG_LEVEL = configuration.log_level(env.str("LOG_LEVEL", default="") or "warning")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"json": {"()": "trialweb.server.logs.Formatter"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
+        "trialweb": {"level": LOG_LEVEL},
+        "workers": {"level": LOG_LEVEL},
         "django": {"handlers": [], "level": "ERROR"},
         # It warns whenever requests wait for a thread, as they do each time a scan loads.
         "waitress.queue": {"level": "ERROR"},

@@ -46,3 +46,14 @@ def _digest(text: str) -> str:
 class FirstAccountLink(Secret):
     def __str__(self) -> str:
         return "link to make the first account"
+
+
+class CacheEntry(models.Model):
+    """The table of Django's database cache, where every process counts failed sign-ins and used codes."""
+
+    cache_key = models.CharField(max_length=255, primary_key=True)
+    value = models.TextField()
+    expires = models.DateTimeField(db_index=True)
+
+    def __str__(self) -> str:
+        return self.cache_key

@@ -45,12 +45,13 @@ def note(actor: User | None, action: str, account: User, **values: object) -> No
     record(actor, action, account, after=values)
 
 
-def note_failed_sign_in(typed_name: str) -> None:
+def note_failed_sign_in(typed_name: str, action: str = "sign-in failed") -> User | None:
     """An unknown name is not kept, since it is often a password typed in the wrong box."""
-    if account := User.objects.filter(username=typed_name).first():
-        note(None, "sign-in failed", account)
+    if account := User.objects.filter(username__iexact=typed_name).first():
+        note(None, action, account)
     else:
-        record_on_installation("sign-in failed", "an unknown name")
+        record_on_installation(action, "an unknown name")
+    return account
 
 
 def find_user(username: str) -> User:

@@ -25,6 +25,10 @@ class ApiWithTables(Api):
         return schema
 
 
+class Reference(Swagger):
+    template = "api/reference.html"
+
+
 api = ApiWithTables(
     title="trialweb",
     version="1",
@@ -33,7 +37,7 @@ api = ApiWithTables(
     urls_namespace="api",
     auth=[TokenAuth(), BrowserAuth()],
     # The validator badge would send this server's address to a public service.
-    docs=Swagger(settings={"validatorUrl": None}),
+    docs=Reference(settings={"validatorUrl": None}),
     docs_decorator=login_required,
 )
 for router in (table_routes.router, *ROUTERS):

@@ -1,5 +1,6 @@
 from django.urls import include, path
 
+from trialweb.accounts.configuration import PROVIDER_ID
 from trialweb.dashboard.views import (
     accounts,
     adjudications,
@@ -22,6 +23,8 @@ from trialweb.dashboard.views import (
     model,
     model_actions,
     models,
+    own_account,
+    passwords,
     patient,
     patients,
     proposals,
@@ -32,6 +35,7 @@ from trialweb.dashboard.views import (
     response,
     schedule,
     segmentation,
+    sign_in,
     signing,
     tokens,
     trail,
@@ -220,9 +224,26 @@ urlpatterns = [
     path("", trials.trial_list, name="trial-list"),
     path("trials/new/", trials.create_trial, name="create-trial"),
     path("trials/<int:trial_id>/", include(within_trial)),
-    path("accounts/login/", accounts.SignIn.as_view(), name="login"),
-    path("accounts/logout/", accounts.SignOut.as_view(), name="logout"),
-    path("accounts/password/", accounts.change_password, name="change-password"),
+    path("accounts/login/", sign_in.SignIn.as_view(), name="login"),
+    path("accounts/logout/", sign_in.SignOut.as_view(), name="logout"),
+    path("accounts/session/", sign_in.session, name="session"),
+    path("accounts/oidc/", sign_in.go_to_provider, name="to-provider"),
+    # django-allauth finds these two by name.
+    path("accounts/code/", sign_in.enter_code, name="mfa_authenticate"),
+    path(
+        "accounts/oidc/callback/",
+        sign_in.back_from_provider,
+        {"provider_id": PROVIDER_ID},
+        name="openid_connect_callback",
+    ),
+    path("accounts/", own_account.account_page, name="account"),
+    path("accounts/two-factor/", own_account.two_factor_page, name="two-factor"),
+    path("accounts/single-sign-on/", own_account.single_sign_on, name="single-sign-on"),
+    path("accounts/password/", passwords.change_password, name="change-password"),
+    path("accounts/reset/", passwords.forgotten_password, name="forgotten-password"),
+    path("accounts/reset/<str:secret>/", passwords.reset_password, name="reset-password"),
+    path("accounts/email/", passwords.change_email, name="change-email"),
+    path("accounts/email/<str:secret>/", passwords.confirm_email, name="confirm-email"),
     path("accounts/first/<str:secret>/", accounts.first_account, name="first-account"),
     path("accounts/invitations/<str:secret>/", accounts.invitation, name="invitation"),
 ]

@@ -25,11 +25,15 @@ BROWSER = "a signed-in browser"
 
 # The names of pages, then of operations.
 RULES = [
-    Rule(ANYONE, None, "healthz no_such_route api-root login first-account invitation"),
+    Rule(ANYONE, None, "healthz metrics no_such_route api-root login first-account invitation"),
     Rule(SIGNED_IN, None, """
         trial-list create-trial logout change-password openapi-json openapi-view
         list_trials describe_fields download_template
     """),
+    Rule(ANYONE, None, """
+        session mfa_authenticate to-provider openid_connect_callback forgotten-password reset-password
+    """),
+    Rule(SIGNED_IN, None, "account two-factor single-sign-on change-email confirm-email"),
     Rule(SIGNED_IN, BROWSER, "create_trial"),
     Rule(MEMBERS, BROWSER, "create_token change_daily_email"),
     Rule(MEMBERS, None, """

@@ -15,6 +15,8 @@ from trialweb.trials.roles import Right
 
 # What these give has yet to be made, so they say where to wait.
 NOT_READY = {"lock-model", "download-images", "export_images"}
+# With no sign-in under way, no provider and no mail server, these lead elsewhere.
+NOT_READY |= {"mfa_authenticate", "to-provider", "openid_connect_callback", "single-sign-on", "change-email"}
 # An export is itself recorded, and may be queued.
 LEFT_BY_EXPORT = {"audit_chain", "jobs_job"}
 # Each format goes through the same check of access, so these callers stand for the rest.
@@ -29,7 +31,7 @@ def is_turned_away(caller, route, answer):
 
 def is_served(route, answer):
     """A write may be turned down for the state of the trial, but not for who sent it."""
-    if route.name in ("no_such_route", "api-root"):
+    if route.name in ("no_such_route", "api-root", "reset-password", "confirm-email"):
         return answer.status == 404
     if route.method == "get" and route.name not in NOT_READY:
         return answer.status == 200

@@ -150,6 +150,21 @@ DRAWN_FOR_PEOPLE = {
     "read-report",
 }
 ABOUT_A_PASSWORD = {"login", "logout", "change-password", "first-account", "invitation"}
+ABOUT_A_PASSWORD |= {
+    "account",
+    "session",
+    "forgotten-password",
+    "reset-password",
+    "change-email",
+    "confirm-email",
+}
+ABOUT_A_PASSWORD |= {
+    "two-factor",
+    "mfa_authenticate",
+    "single-sign-on",
+    "to-provider",
+    "openid_connect_callback",
+}
 
 
 def test_every_page_has_a_counterpart():

@@ -6,6 +6,7 @@ from django.contrib.auth.forms import UserCreationForm
 from analysis.errors import InputError
 from trialweb.accounts.models import User
 from trialweb.accounts.services import find_user
+from trialweb.dashboard.forms.accounts import PASSWORD_RULES
 from trialweb.trials.models import Membership, Trial
 from trialweb.trials.roles import SCOPES, Right, Role
 
@@ -18,7 +19,7 @@ class AccountForm(UserCreationForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.fields["password1"].help_text = "At least 10 characters, and not a common password."
+        self.fields["password1"].help_text = PASSWORD_RULES
         self.fields["password2"].help_text = ""
 
 

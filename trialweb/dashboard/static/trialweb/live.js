@@ -1,5 +1,7 @@
 // Keeps the parts of a page marked data-live in step with the server while workers run.
 
+import { leaveIfSignedOut } from "./session.js";
+
 const POLL_MS = 1000;
 // A slow page is fetched less often, so that watching it never holds up the work it shows.
 const REST_PER_FETCH_TIME = 12;
@@ -10,10 +12,17 @@ const regions = () => [...document.querySelectorAll("[data-live]")];
 const served = new Map(regions().map((region) => [region.id, content(region)]));
 let latestFetch = 0;
 
+// The content security policy refuses style attributes, so sizes that come from data are set from here.
+function applyStyles(root) {
+  for (const element of root.querySelectorAll("[data-style]")) element.style.cssText = element.dataset.style;
+}
+applyStyles(document);
+
 /** Fetch the page again. Regions marked "after-send" are replaced only when named in `forced`. */
 export async function refresh(forced = "") {
   const thisFetch = ++latestFetch;
   const response = await fetch(location.href, { cache: "no-store" });
+  leaveIfSignedOut(response.url);
   if (!response.ok || response.redirected) return;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const isLatest = thisFetch === latestFetch;
@@ -31,6 +40,7 @@ export async function refresh(forced = "") {
     served.set(region.id, content(fresh));
     region.dispatchEvent(new Event("live:leaving", { bubbles: true }));
     region.replaceWith(fresh);
+    applyStyles(fresh.parentNode);
     fresh.dispatchEvent(new Event("live:arrived", { bubbles: true }));
   }
   if (isComplete) document.body.dataset.stamp = page.body.dataset.stamp;
@@ -45,7 +55,9 @@ async function poll() {
   let rest = POLL_MS;
   try {
     if (!document.hidden) {
-      const activity = await (await fetch(document.body.dataset.activity, { cache: "no-store" })).json();
+      const response = await fetch(document.body.dataset.activity, { cache: "no-store" });
+      leaveIfSignedOut(response.url);
+      const activity = await response.json();
       showCount("unfinished-jobs", activity.unfinished);
       showCount("failed-jobs", activity.failed);
       if (served.size && activity.stamp !== document.body.dataset.stamp) {

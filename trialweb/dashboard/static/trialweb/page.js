@@ -1,6 +1,7 @@
 // Forms that act without leaving the page.
 
 import { refresh } from "./live.js";
+import { noteActivity } from "./session.js";
 
 document.body.classList.add("scripted");
 
@@ -18,6 +19,8 @@ export function post(address, values, onProgress = () => {}) {
     request.open("POST", address);
     request.responseType = "json";
     request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
+    // A long upload must not outlast its session.
+    request.upload.addEventListener("progress", noteActivity);
     request.onloadend = () => resolve(request.response ?? { error: failure(request.status), isUnsent: !request.status });
     request.send(values);
   });

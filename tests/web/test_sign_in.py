@@ -1,0 +1,307 @@
+import re
+import time
+from pathlib import Path
+
+import pytest
+import requests
+from allauth.mfa.models import Authenticator
+from allauth.socialaccount.models import SocialAccount
+from django.contrib.sessions.models import Session
+from django.core.management import call_command
+from django.test import Client
+from django.urls import reverse
+
+from analysis.errors import InputError
+from tests.web.authenticator import code_for
+from tests.web.provider import CLIENT, SECRET, running_provider
+from trialweb.accounts import configuration
+from trialweb.accounts.models import CacheEntry, User
+from trialweb.audit.models import AuditEntry
+
+PASSWORD, NEW = "a long enough password", "another long password"
+NEW_TWICE = {"new_password1": NEW, "new_password2": NEW}
+PAGE = {"Accept": "text/html"}
+
+
+@pytest.fixture(autouse=True)
+def ann(db):
+    return User.objects.create_user("ann", password=PASSWORD)
+
+
+@pytest.fixture
+def wait(monkeypatch):
+    def move_clock(minutes):
+        clock = time.time
+        monkeypatch.setattr(time, "time", lambda: clock() + 60 * minutes)
+
+    return move_clock
+
+
+def sign_in(name="ann", password=PASSWORD, **more):
+    client = Client()
+    client.answer = client.post(reverse("login"), {"username": name, "password": password, **more})
+    return client
+
+
+def is_in(client):
+    return client.get(reverse("account")).status_code == 200
+
+
+def trail():
+    return list(AuditEntry.objects.order_by("id").values_list("action", flat=True))
+
+
+def link_in(mail):
+    return re.search(r"http\S+", mail.body)[0]
+
+
+def test_five_wrong_passwords_lock_one_name_for_fifteen_minutes(wait):
+    User.objects.create_user("bob", password=PASSWORD)
+    for name in ("ann", "ANN", "Ann", " ann", "ann"):
+        sign_in(name, "wrong")
+    assert not is_in(locked := sign_in()) and "Too many wrong tries" in locked.answer.text
+    assert trail() == [*["sign-in failed"] * 5, "account locked", "sign-in refused while locked"]
+    assert CacheEntry.objects.exists()
+    wait(14)
+    assert not is_in(sign_in()) and is_in(sign_in("bob"))
+    wait(2)
+    assert is_in(sign_in())
+
+
+def test_mistakes_from_one_address_lock_nobody_else_and_unknown_names_lock_alike():
+    answers = [sign_in(f"nobody-{number % 6}", "wrong").answer for number in range(36)]
+    assert ["Too many" in each.text for each in answers] == [False] * 30 + [True] * 6
+    assert is_in(sign_in())
+
+
+def test_guessing_from_an_open_browser_locks_too_and_an_operator_unlocks():
+    client = sign_in()
+    for _ in range(5):
+        client.post(reverse("change-password"), {"old_password": "wrong"} | NEW_TWICE)
+    assert not is_in(sign_in())
+    call_command("account", "unlock", "ann")
+    assert is_in(sign_in()) and "account unlocked" in trail()
+
+
+def test_signing_in_leads_only_to_this_server():
+    assert sign_in(next="/trials/new/").answer.url == "/trials/new/"
+    assert sign_in(next="https://elsewhere.example/").answer.url == "/"
+
+
+def test_polling_is_not_activity(cast, wait):
+    cast.reader.set_password(PASSWORD)
+    cast.reader.save()
+    client, poll = sign_in("reader"), reverse("activity", args=[cast.trial.pk])
+    wait(29)
+    assert client.get(poll).status_code == 200
+    assert client.get(reverse("session")).json()["seconds_left"] == pytest.approx(60, abs=30)
+    wait(2)
+    assert client.get(poll).url.startswith("/accounts/login/")
+    assert client.post(reverse("session")).json() == {"seconds_left": 0}
+    assert trail()[-1] == "signed out when idle"
+
+
+def test_pages_and_reported_work_keep_a_session_but_not_past_its_end(wait):
+    client = sign_in()
+    end = Session.objects.get().expire_date
+    wait(29)
+    assert client.get("/", headers=PAGE)["Cache-Control"] == "no-store"
+    wait(29)
+    client.post(reverse("session"))
+    wait(29)
+    assert client.get("/api/v1/trials").status_code == 200
+    assert Session.objects.get().expire_date == end
+    wait(2)
+    assert client.get("/api/v1/trials").status_code == 401
+
+
+def test_a_command_makes_a_link_that_works_once_and_ends_other_sessions(client):
+    elsewhere = sign_in()
+    assert "trialweb account reset-link" in client.get(reverse("forgotten-password")).text
+    link = call_command("account", "reset-link", "ann")
+    assert client.post(link, dict.fromkeys(NEW_TWICE, "short")).status_code == 200
+    assert client.post(link, NEW_TWICE).url == "/accounts/login/"
+    assert client.get(link).status_code == 404
+    assert trail()[-2:] == ["password reset link made", "password reset"]
+    assert [is_in(each) for each in (client, elsewhere, sign_in(), sign_in("ann", NEW))] == [0, 0, 0, 1]
+
+
+def test_a_reset_link_expires(client, settings):
+    link = call_command("account", "reset-link", "ann")
+    settings.PASSWORD_RESET_TIMEOUT = -1
+    assert client.get(link).status_code == 404
+
+
+def test_reset_links_go_only_to_a_confirmed_address_and_not_without_end(client, settings, mailoutbox):
+    settings.SENDS_EMAIL = True
+    own = sign_in()
+    for password in ("wrong", PASSWORD):
+        own.post(reverse("change-email"), {"email": "ann@example.org", "password": password})
+    client.post(reverse("forgotten-password"), {"username": "ann"})
+    (confirmation,) = mailoutbox
+    User.objects.create_user("bob", password=PASSWORD)
+    assert sign_in("bob").post(link_in(confirmation)).status_code == 404
+    own.post(link_in(confirmation))
+    answers = {
+        client.post(reverse("forgotten-password"), {"username": name}).url for name in ["x", *["ann"] * 5]
+    }
+    assert answers == {"/accounts/login/"}
+    assert [each.to for each in mailoutbox] == [["ann@example.org"]] * 3
+    for _ in range(5):
+        sign_in("ann", "wrong")
+    client.post(link_in(mailoutbox[-1]), NEW_TWICE)
+    assert is_in(sign_in("ann", NEW))
+
+
+def set_up_two_factor(client, password=PASSWORD):
+    key = client.get(reverse("two-factor")).context["form"].secret
+    answer = client.post(reverse("two-factor"), {"code": code_for(key), "password": password})
+    return key, answer.context.get("codes")
+
+
+def with_code(code, client=None):
+    client = client or sign_in()
+    client.answer = client.post(reverse("mfa_authenticate"), {"code": code})
+    return client
+
+
+def test_a_second_factor_is_asked_for_and_each_code_works_once():
+    assert set_up_two_factor(sign_in(), "wrong")[1] is None
+    key, recovery = set_up_two_factor(sign_in())
+    assert key not in str(list(Authenticator.objects.values()) + list(AuditEntry.objects.values()))
+    assert not is_in(waiting := sign_in(next="/trials/new/"))
+    assert with_code(code := code_for(key), waiting).answer.url == "/trials/new/"
+    assert is_in(waiting) and not is_in(with_code(code))
+    assert is_in(with_code(recovery[0])) and not is_in(with_code(recovery[0]))
+    ways = [each.after["by"] for each in AuditEntry.objects.filter(action="signed in").order_by("id")]
+    assert ways[1:] == [["password"], ["password", "totp"], ["password", "recovery_codes"]]
+
+
+def test_wrong_codes_lock_and_a_reset_neither_unlocks_nor_skips_them(client):
+    key, _ = set_up_two_factor(sign_in())
+    for _ in range(5):
+        with_code("1")
+    assert trail()[-2:] == ["two-factor code wrong", "account locked"]
+    client.post(call_command("account", "reset-link", "ann"), NEW_TWICE)
+    assert not is_in(with_code(code_for(key), sign_in("ann", NEW)))
+    call_command("account", "unlock", "ann")
+    assert is_in(with_code(code_for(key), sign_in("ann", NEW)))
+
+
+def test_changing_the_second_factor_takes_the_password_and_a_code():
+    _, old = set_up_two_factor(client := sign_in())
+    new = client.post(reverse("two-factor"), {"password": PASSWORD, "code": old[0]}).context["codes"]
+    for password, code in [(PASSWORD, old[1]), ("wrong", new[0]), (PASSWORD, new[1])]:
+        assert Authenticator.objects.exists()
+        client.post(reverse("two-factor"), {"password": password, "code": code, "off": ""})
+    assert is_in(sign_in())
+    assert {"two-factor turned on", "recovery codes renewed", "two-factor turned off"} <= set(trail())
+
+
+def test_a_new_secret_key_is_explained_and_an_operator_removes_the_factor(settings):
+    key, _ = set_up_two_factor(sign_in())
+    settings.SECRET_KEY = "another"
+    assert "secret key has changed" in with_code(code_for(key)).answer.text
+    call_command("account", "remove-two-factor", "ann")
+    assert is_in(sign_in())
+
+
+def test_an_installation_may_require_a_second_factor(settings):
+    settings.TWO_FACTOR_REQUIRED = True
+    client = sign_in()
+    assert client.get("/").url == reverse("two-factor") and client.get("/api/v1/trials").status_code == 403
+    set_up_two_factor(client)
+    assert client.get("/").status_code == client.get("/api/v1/trials").status_code == 200
+
+
+@pytest.fixture
+def provider(settings):
+    with running_provider() as server:
+        settings.OIDC_ISSUER = server.issuer
+        settings.SOCIALACCOUNT_PROVIDERS = configuration.providers(server.issuer, CLIENT, SECRET)
+        yield server
+
+
+def through_provider(client=None, finisher=None):
+    client = client or Client()
+    back = requests.get(client.get(reverse("to-provider")).url, allow_redirects=False).headers["Location"]
+    client = finisher or client
+    client.answer = client.get(back, follow=True)
+    return client
+
+
+def link(name="ann", password=PASSWORD):
+    (client := sign_in(name)).post(reverse("single-sign-on"), {"password": password})
+    return through_provider(client)
+
+
+def test_only_an_identity_that_its_owner_linked_signs_in(provider, ann):
+    User.objects.update(email="ann@example.org")
+    provider.claims |= {"email": "ann@example.org", "email_verified": True, "preferred_username": "ann"}
+    link(password="wrong")
+    assert not is_in(stranger := through_provider()) and "No account is linked" in stranger.answer.text
+    assert User.objects.count() == 1
+    link()
+    assert is_in(through_provider()) and provider.asked["prompt"] == "login"
+    assert AuditEntry.objects.latest("id").after == {"by": ["oidc"]}
+    assert SocialAccount.objects.get().extra_data == {}
+    User.objects.create_user("bob", password=PASSWORD)
+    assert "linked to another account" in link("bob").answer.text
+    call_command("account", "unlink", "ann")
+    assert not is_in(through_provider())
+
+
+@pytest.mark.parametrize(
+    "claim", [{"aud": "other"}, {"iss": "https://other.example"}, {"exp": 1}, {"sub": "2"}]
+)
+def test_a_token_meant_for_something_else_is_refused(provider, claim):
+    link()
+    provider.claims |= claim
+    assert not is_in(through_provider())
+
+
+def test_the_provider_does_not_override_the_other_checks(provider, settings):
+    key, _ = set_up_two_factor(link())
+    assert not is_in(waiting := through_provider())
+    assert is_in(with_code(code_for(key), waiting))
+    call_command("account", "remove-two-factor", "ann")
+    assert "did not finish" in through_provider(finisher=Client()).answer.text
+    User.objects.update(is_active=False)
+    assert "has been closed" in through_provider().answer.text
+    settings.OIDC_ISSUER = "https://another-issuer.example"
+    assert "No account is linked" in through_provider().answer.text
+
+
+def test_a_provider_that_is_down_is_explained(provider, client):
+    provider.shutdown()
+    provider.server_close()
+    assert "no answer from" in client.get(reverse("to-provider"), follow=True).text
+
+
+@pytest.mark.parametrize(
+    ("check", "values"),
+    [
+        (configuration.idle_seconds, ["0"]),
+        (configuration.idle_seconds, ["nan"]),
+        (configuration.is_required, ["yes"]),
+        (configuration.providers, ["http://id.example", CLIENT, SECRET]),
+        (configuration.providers, ["https://id.example", CLIENT, ""]),
+    ],
+)
+def test_bad_settings_are_refused(check, values):
+    with pytest.raises(InputError, match="TRIALWEB_"):
+        check(*values)
+
+
+@pytest.mark.parametrize(
+    "path", ["/", "/accounts/login/", "/nothing", "/api/v1/trials", "/static/trialweb/icon.svg"]
+)
+def test_every_response_has_a_strict_policy(client, path):
+    policy = client.get(path)["Content-Security-Policy"]
+    assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
+
+
+def test_no_template_has_what_the_policy_would_drop():
+    inline = re.compile(r'\s(style|on[a-z]+)="|<style|<script(?![^>]*(src=|application/json))')
+    templates = list((Path(__file__).parents[2] / "templates").rglob("*.html"))
+    assert templates and [each.name for each in templates if inline.search(each.read_text())] == []

@@ -1,0 +1,100 @@
+"""Where django-allauth hands a decision to us."""
+
+import base64
+import hashlib
+from typing import Any, NoReturn
+
+from allauth.account.adapter import DefaultAccountAdapter
+from allauth.account.authentication import get_authentication_records
+from allauth.core.exceptions import ImmediateHttpResponse
+from allauth.mfa.adapter import DefaultMFAAdapter
+from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
+from cryptography.fernet import Fernet, InvalidToken
+from django.conf import settings
+from django.contrib import messages
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest
+from django.shortcuts import redirect
+from django.utils.crypto import salted_hmac
+
+from analysis.errors import InputError
+from trialweb.accounts import identities
+from trialweb.accounts.idle import start_session
+from trialweb.accounts.lockout import LOCKED
+from trialweb.accounts.models import User
+from trialweb.accounts.services import note
+from trialweb.audit.services import record_on_installation
+
+
+def _leave(request: HttpRequest, text: str, level: int = messages.ERROR) -> NoReturn:
+    messages.add_message(request, level, text)
+    raise ImmediateHttpResponse(redirect("account" if request.user.is_authenticated else "login"))
+
+
+class Accounts(DefaultAccountAdapter):
+    error_messages = DefaultAccountAdapter.error_messages | {
+        LOCKED: "Too many wrong tries. Wait 15 minutes, or ask whoever runs this server to unlock the account."
+    }
+
+    def is_open_for_signup(self, request: HttpRequest) -> bool:
+        return False
+
+    def login(self, request: HttpRequest, user: User) -> None:
+        steps = get_authentication_records(request, user)[-2:]
+        note(
+            user,
+            "signed in",
+            user,
+            by=[step.get("type") or step.get("provider", "password") for step in steps],
+        )
+        super().login(request, user)
+        start_session(request)
+
+    def respond_user_inactive(self, request: HttpRequest, user: User) -> NoReturn:
+        note(None, "sign-in failed", user)
+        _leave(request, "This account has been closed.")
+
+    def add_message(self, *args: Any, **kwargs: Any) -> None:
+        """The pages say what happened in their own words."""
+
+
+class TwoFactor(DefaultMFAAdapter):
+    def get_totp_label(self, user: User) -> str:
+        return user.username
+
+    def encrypt(self, text: str) -> str:
+        return self._cipher().encrypt(text.encode()).decode()
+
+    def decrypt(self, encrypted_text: str) -> str:
+        try:
+            return self._cipher().decrypt(encrypted_text).decode()
+        except InvalidToken as error:
+            raise ValidationError(
+                "The server's secret key has changed. Ask whoever runs it to remove your second factor."
+            ) from error
+
+    def _cipher(self) -> Fernet:
+        return Fernet(base64.urlsafe_b64encode(salted_hmac("two-factor", "", algorithm="sha256").digest()))
+
+
+class SingleSignOn(DefaultSocialAccountAdapter):
+    def populate_user(self, request: HttpRequest, sociallogin: Any, data: dict[str, Any]) -> User:
+        """Keeps none of the provider's claims. A subject is unique only within its issuer."""
+        identity = sociallogin.account
+        identity.uid = hashlib.sha256(f"{settings.OIDC_ISSUER} {identity.uid}".encode()).hexdigest()
+        identity.extra_data = {}
+        return sociallogin.user
+
+    def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
+        if isinstance(request.user, User) and identities.take_leave_to_link(request):
+            try:
+                identities.link(request.user, sociallogin.account.uid)
+            except InputError as error:
+                _leave(request, str(error))
+            _leave(request, f"You can now sign in with {settings.OIDC_NAME}.", messages.SUCCESS)
+        if not sociallogin.is_existing:
+            record_on_installation("sign-in failed", "an identity that is not linked")
+            _leave(request, "No account is linked to that identity. Link it on your account's page first.")
+
+    def on_authentication_error(self, request: HttpRequest, *args: Any, **kwargs: Any) -> NoReturn:
+        _leave(request, f"Signing in with {settings.OIDC_NAME} did not finish. Try again.")

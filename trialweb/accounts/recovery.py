@@ -1,0 +1,81 @@
+"""Links that reset a password, and the email address that they go to."""
+
+import logging
+
+from django.conf import settings
+from django.contrib.auth.tokens import default_token_generator
+from django.core import signing
+from django.core.mail import send_mail
+from django.db import transaction
+from django.urls import reverse
+
+from analysis.errors import InputError
+from trialweb.accounts.lockout import forget_wrong_passwords
+from trialweb.accounts.models import User
+from trialweb.accounts.services import note
+
+logger = logging.getLogger(__name__)
+
+
+def issue_reset_link(user: User, origin: str) -> str:
+    """It is stored nowhere, and stops working once the password or address changes or its person signs in."""
+    note(None, "password reset link made", user)
+    secret = signing.dumps([user.pk, default_token_generator.make_token(user)], salt="password reset")
+    return origin + reverse("reset-password", args=[secret])
+
+
+def account_to_reset(secret: str) -> User | None:
+    try:
+        user_id, token = signing.loads(secret, salt="password reset")
+    except signing.BadSignature:
+        return None
+    user = User.objects.filter(pk=user_id, is_active=True).first()
+    return user if default_token_generator.check_token(user, token) else None
+
+
+@transaction.atomic
+def save_reset_password(user: User) -> None:
+    user.save(update_fields=["password"])
+    forget_wrong_passwords(user)
+    note(user, "password reset", user)
+
+
+def email_reset_link(username: str, origin: str) -> None:
+    """Says nothing of the outcome, which would tell a stranger who has an account."""
+    if user := User.objects.filter(username__iexact=username, is_active=True).exclude(email="").first():
+        body = f"To choose a new password for {user}, open this link within an hour:"
+        _send("Reset your trialweb password", body, issue_reset_link(user, origin), user.email)
+
+
+def email_confirmation_link(user: User, address: str, origin: str) -> None:
+    secret = signing.dumps(address, salt=_address_salt(user))
+    body = "To receive password reset links at this address, open this link within an hour:"
+    if not _send("Confirm your address", body, origin + reverse("confirm-email", args=[secret]), address):
+        raise InputError("The email could not be sent. Try again later.")
+
+
+def address_to_confirm(user: User, secret: str) -> str | None:
+    try:
+        return signing.loads(secret, salt=_address_salt(user), max_age=settings.PASSWORD_RESET_TIMEOUT)
+    except signing.BadSignature:
+        return None
+
+
+def _address_salt(user: User) -> str:
+    return f"address {user.pk} {user.email} {user.password}"
+
+
+@transaction.atomic
+def set_address(user: User, address: str) -> None:
+    user.email = address
+    user.save(update_fields=["email"])
+    note(user, "email address changed" if address else "email address removed", user)
+
+
+def _send(subject: str, body: str, link: str, address: str) -> bool:
+    try:
+        send_mail(subject, f"{body}\n\n{link}\n\nIf you did not ask for it, ignore it.", None, [address])
+    except OSError as error:
+        logger.error("An account's email could not be sent: %s", type(error).__name__)
+        return False
+    return True
