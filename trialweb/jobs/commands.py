@@ -11,6 +11,7 @@ from django.db import OperationalError, ProgrammingError
 from analysis.errors import InputError
 from trialweb.jobs import leases
 from trialweb.jobs.models import Job, State
+from trialweb.jobs.outages import WAITING_FOR_ROOM
 from trialweb.trials.models import Membership
 
 POLL_SECONDS = 0.3
@@ -44,3 +45,7 @@ def see_through(job: Job) -> None:
             time.sleep(POLL_SECONDS)
             leases.recover()
         job.refresh_from_db()
+        if job.message == WAITING_FOR_ROOM:
+            raise InputError(
+                "The disk is full. The job stays queued, and a worker runs it once there is room."
+            )

@@ -9,7 +9,7 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from trialweb.jobs.models import Job, JobQuerySet, State
-from trialweb.jobs.services import BACK_IN_THE_QUEUE, send, send_on_commit
+from trialweb.jobs.services import BACK_IN_THE_QUEUE, first_resend_seconds, send, send_on_commit
 from trialweb.trials.changes import lock_trial
 
 WORKER_LOST = (
@@ -55,6 +55,12 @@ def fail(job: Job, message: str, *, retryable: bool) -> None:
         now = timezone.now()
         if _held(job).update(state=State.FAILED, message=message, retryable=retryable, finished_at=now):
             job.followers.update(message=f"Waiting for a job that failed: {job.title}.")
+
+
+def postpone(job: Job, message: str) -> None:
+    """Hand the job back for a while. This attempt does not count against it."""
+    later = {"resend_at": timezone.now() + timedelta(seconds=first_resend_seconds())}
+    _held(job).update(message=message, last_attempt=F("last_attempt") + 1, **BACK_IN_THE_QUEUE | later)
 
 
 def recover() -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 from django.http import Http404
 from django.utils import timezone
@@ -74,9 +75,14 @@ def send(jobs: JobQuerySet) -> None:
             return
 
 
+def first_resend_seconds() -> float:
+    """A lost message is made good no later than a lost worker."""
+    return float(min(FIRST_RESEND_SECONDS, settings.JOB_LEASE_SECONDS / 2))
+
+
 def _take_turn_to_send(job: Job) -> bool:
     # Doubling keeps a long backlog from filling the broker with repeats.
-    wait = min(FIRST_RESEND_SECONDS * 2 ** min(job.sends, 10), LONGEST_RESEND_SECONDS)
+    wait = min(first_resend_seconds() * 2 ** min(job.sends, 10), LONGEST_RESEND_SECONDS)
     now, unsent = timezone.now(), Job.objects.filter(pk=job.pk, sends=job.sends)
     resend_at = now + timedelta(seconds=wait)
     return bool(unsent.update(sends=job.sends + 1, resend_at=resend_at, ready_at=job.ready_at or now))

@@ -1,0 +1,1 @@
+"""Jobs and clients at work on an installation of its own, while its parts fail."""

@@ -1,0 +1,38 @@
+"""A cheap job that stores one file and one audit entry, and misbehaves as its `act` says."""
+
+import os
+import signal
+import time
+from io import BytesIO
+
+from trialweb.audit.services import record
+from trialweb.jobs import leases
+from trialweb.jobs.models import Job
+from trialweb.storage import store
+
+RESULT = "probe result"
+
+
+def run(job, progress):
+    act = job.arguments["act"]
+    if act == "always crashes":
+        os.kill(os.getpid(), signal.SIGKILL)
+    name = store(BytesIO(job.key.encode() * 100), ".probe")
+    if act == "outlives its lease" and job.attempt == 1:
+        outlive_lease(job)
+
+    def store_results():
+        record(None, RESULT, job, after={"file": name, "attempt": job.attempt})
+        if act == "dies while storing" and job.attempt == 1:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    return store_results
+
+
+def outlive_lease(job):
+    """As a worker that was frozen: it comes back with a result once another has claimed the job."""
+    own, deadline = Job.objects.filter(pk=job.pk, attempt=1), time.monotonic() + 20
+    while own.exists() and time.monotonic() < deadline:
+        own.update(lease_until=job.created_at)
+        leases.recover()
+        time.sleep(0.2)
