@@ -360,6 +360,7 @@ def test_the_contract_covers_every_service_that_takes_an_actor():
         patients,
         uploads,
         scans,
+        phases,
         reads,
         proposals,
         cascade,

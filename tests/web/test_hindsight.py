@@ -57,7 +57,8 @@ def test_a_progression_back_dated_later_is_an_event_just_after_the_visit(cast, v
     lesion = add_lesion(cast.reader, first, role="new", organ="Lung", nodal=False, observation=doubt).lesion
     record_finding(cast.reader, lesion, second, doubt)
     record_finding(cast.reader, lesion, third, Observation(Status.PRESENT))
-    assert load_case(patient).pfs_end_day == 56
+    case = load_case(patient)
+    assert case.end_day(case.pfs, "pfs") == 56
     assert times_after(patient, visit) == ((0.5, True), (0.5, True))
 
 

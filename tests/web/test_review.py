@@ -131,7 +131,7 @@ def test_time_after_the_early_visit_is_the_same_from_either_origin(cast):
     cast.typed(patient, {-5: 50, 56: 50, 112: 70})
     configure(cast, protocol_choices={"origin": "randomisation"})
     case = load_case(patient)
-    assert (case.pfs.days, case.pfs_end_day) == (117, 112)
+    assert (case.pfs.days, case.end_day(case.pfs, "pfs")) == (117, 112)
 
 
 def test_a_fragile_call_says_what_it_would_become(client, cast, url, table):

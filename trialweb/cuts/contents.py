@@ -50,7 +50,7 @@ class CutSelection(Selection):
 def changes_dataset(trial: Trial, found: list[Difference], made_at: datetime) -> Dataset:
     rows = [tuple(value or None for value in each.row.values()) for each in found]
     description = "What changed since the previous cut, and why."
-    return Dataset("changes", description, CHANGE_COLUMNS, rows, "", trial.name, trial.simulated, made_at)
+    return Dataset("changes", description, CHANGE_COLUMNS, rows, "", trial.simulated, made_at)
 
 
 class Contents:

@@ -8,22 +8,20 @@ from datetime import date, datetime
 import msgspec
 
 from analysis.errors import InputError
-from analysis.patients.records import DURATIONS
 from analysis.response import criteria_label
 from trialweb.cuts import files
-from trialweb.cuts.source import whole_record
 from trialweb.imports.wording import describe, name_of
 from trialweb.provenance import fingerprint
 from trialweb.reads.cases import Case
 from trialweb.reads.digests import Dossier
 from trialweb.reads.models import ImportedFeatures
+from trialweb.reads.summaries import ENDPOINTS
 from trialweb.storage import hash_of
 from trialweb.trials.models import CURRENT, Course, Trial
 from trialweb.ultrasound.models import Recording, Spectra
 from trialweb.ultrasound.stored import current_spectra
 
 FEATURES = "Imported features"
-ENDPOINTS = DURATIONS | {"dor": "Duration of response", "confirmed_dor": "Duration of confirmed response"}
 
 # By visit, or "" for the patient as a whole, then by the name that an import's audit entry gives the value.
 Values = dict[str, dict[str, str]]
@@ -122,7 +120,7 @@ def _values(dossier: Dossier, features: str, ultrasound: dict[int, dict[str, str
 
 
 def _facts(dossier: Dossier) -> Iterator[tuple[str, str, object]]:
-    record = whole_record(dossier)
+    record = dossier.whole_record
     yield "", name_of("patient", ()), record.code
     yield "", name_of("accepted", ()), record.accepted
     course = Course.values_of(record) | {"imputed": ", ".join(sorted(record.imputed)) or None}

@@ -36,14 +36,8 @@ class Frozen:
         return {patient: digest.decode(data) for patient, data in self._encoded[digest.name].items()}
 
 
-def whole_record(dossier: Dossier) -> PatientRecord:
-    """With every read, since any reader's scan shows the patient alive."""
-    reads = {reader: read for case in dossier.reads for reader, read in case.record.reads.items()}
-    return replace(dossier.case.record, reads=reads)
-
-
 def _obstacle(dossier: Dossier) -> tuple[str, str]:
-    return dossier.case.patient.code, obstacle(whole_record(dossier), dossier.case.trial.protocol)
+    return dossier.case.patient.code, obstacle(dossier.whole_record, dossier.case.trial.protocol)
 
 
 OBSTACLES: Digest[tuple[str, str]] = Digest("cut-off obstacle", tuple[str, str], _obstacle)
@@ -51,7 +45,7 @@ OBSTACLES: Digest[tuple[str, str]] = Digest("cut-off obstacle", tuple[str, str],
 
 def truncated(dossier: Dossier, cutoff: date) -> Dossier | None:
     """None for a patient who had not started."""
-    whole = whole_record(dossier)
+    whole = dossier.whole_record
     # A case holds no imported features, so an empty row for each visit shows whose the cut-off keeps.
     record = cut_off(
         replace(whole, features={name: {} for name in whole.visits}), cutoff, dossier.case.trial.protocol

@@ -53,8 +53,7 @@ class _CdiscTable(PatientTable):
         )
 
     def _rows(self, dossier: Dossier) -> list[cdisc.Row]:
-        cases = dossier.reads if dossier.case.read else [dossier.case, *dossier.reads]
-        reviews = tuple(case.review for case in cases)
+        reviews = tuple(case.review for case in dossier.cases)
         rows = _patient_rows(_study(dossier.case.trial), reviews)[self._dataset.name]
         is_pending = dossier.case.read and dossier.case.read.in_adjudication
         return [(*row, "Y" if is_pending else None) for row in rows] if self._own else rows

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from analysis.evaluation.confusion import PROPORTIONS
+from analysis.evaluation.confusion import PROPORTIONS, Confusion
 from analysis.evaluation.decision import THRESHOLDS
 from analysis.evaluation.inputs import Interval
 from analysis.evaluation.landmark import Group
@@ -49,14 +49,15 @@ def auc(comparison: Comparison) -> Iterator[Row]:
 
 def accuracy(comparison: Comparison) -> Iterator[Row]:
     for judgement in comparison.judgements:
-        counts = judgement.confusion
-        row = {"method": judgement.method, "mcnemar_p": judgement.p_value} | estimate_values(
-            "kappa", judgement.kappa
-        )
-        row |= {name: getattr(counts, name) for name in ("n", "tp", "fp", "fn", "tn", "majority_rate")}
-        for name in PROPORTIONS:
-            row |= estimate_values(name, getattr(counts, name))
-        yield row
+        row = {"method": judgement.method, "mcnemar_p": judgement.p_value}
+        yield row | estimate_values("kappa", judgement.kappa) | confusion_values(judgement.confusion)
+
+
+def confusion_values(counts: Confusion) -> Row:
+    row = {name: getattr(counts, name) for name in ("n", "tp", "fp", "fn", "tn", "majority_rate")}
+    for name in PROPORTIONS:
+        row |= estimate_values(name, getattr(counts, name))
+    return row
 
 
 def roc(comparison: Comparison) -> Iterator[Row]:

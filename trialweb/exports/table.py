@@ -136,9 +136,7 @@ class BaseTable(Generic[Input]):
         return self.holding(rows, selection.trial, made_at)
 
     def holding(self, rows: Iterable[tuple[Any, ...]], trial: Trial, made_at: datetime | None) -> Dataset:
-        return Dataset(
-            self.name, self.description, self.columns, rows, self.label, trial.name, trial.simulated, made_at
-        )
+        return Dataset(self.name, self.description, self.columns, rows, self.label, trial.simulated, made_at)
 
     def rows(self, selection: Selection) -> list[Row]:
         """Every row has every column, in order."""
@@ -174,8 +172,9 @@ class ReadOptions(Options):
 
 def cases_to_export(dossier: Dossier) -> list[tuple[Case, bool, bool]]:
     """Each with whether it is exported by default, and whether with `all_reads`."""
-    cases = dossier.reads if dossier.case.read else [dossier.case, *dossier.reads]
-    return [(case, case.read == dossier.case.read, bool(case.read) or not dossier.reads) for case in cases]
+    return [
+        (case, case.read == dossier.case.read, bool(case.read) or not dossier.reads) for case in dossier.cases
+    ]
 
 
 class _OfRead(Struct, array_like=True, gc=False):

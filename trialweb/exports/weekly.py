@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from analysis.evaluation.confusion import PROPORTIONS
-from trialweb.exports.performance import MEDIAN, with_limits
+from trialweb.exports.performance import MEDIAN, confusion_values, with_limits
 from trialweb.exports.table import (
     PREDICTOR,
     Columns,
@@ -23,10 +23,7 @@ JUDGED: Columns = {"n": integer("Patients with a prediction and a known outcome.
 
 def accuracy(week: Week) -> Iterator[Row]:
     if counts := week.counts:
-        row = {name: getattr(counts, name) for name in ("n", "tp", "fp", "fn", "tn", "majority_rate")}
-        for name in PROPORTIONS:
-            row |= estimate_values(name, getattr(counts, name))
-        yield row | estimate_values("auc", week.auc)
+        yield confusion_values(counts) | estimate_values("auc", week.auc)
 
 
 def survival(week: Week) -> Iterator[Row]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
-from django.db.models import Avg, Count
+from django.db.models import Avg, Count, QuerySet
 
 from analysis.errors import InputError
 from analysis.patients.records import VisitKind
@@ -37,7 +37,7 @@ CLASSIFIERS = ("forward-lda", "forward-knn", "forward-svm")
 def feature_sources(trial: Trial) -> dict[str, str]:
     """Those of which the trial has any data, the richest kind first."""
     imported = ImportedFeatures.objects.filter(CURRENT, patient__trial=trial)
-    has_masks = Mask.objects.filter(CURRENT, measurement__timepoint__patient__trial=trial).exists()
+    has_masks = _masks(trial).exists()
     offered = {
         ULTRASOUND: bool(scanners(trial)),
         IMPORTED_BY_VISIT: imported.exclude(timepoint=None).exists(),
@@ -47,6 +47,10 @@ def feature_sources(trial: Trial) -> dict[str, str]:
     }
     tables = {name: TABLE_SOURCES[name] for name, is_there in offered.items() if is_there}
     return (feature_choices(trial) if has_masks else {}) | tables
+
+
+def _masks(trial: Trial) -> QuerySet[Mask]:
+    return Mask.objects.filter(CURRENT, measurement__timepoint__patient__trial=trial)
 
 
 def visit_choices(trial: Trial) -> dict[str, str]:
@@ -68,7 +72,7 @@ def suggested_design(trial: Trial, recipe: str = "auto", **choices: Any) -> Desi
             named = {"visit": weekly_designs(trial, design.scanner)[0].visit, "scanner": design.scanner}
             return Design.of(recipe, **choices | named)
     if choices.get("phase") is None and design.features not in TABLE_SOURCES:
-        measured = Mask.objects.filter(CURRENT, measurement__timepoint__patient__trial=trial)
+        measured = _masks(trial)
         venous = measured.filter(measurement__scan__phase=Phase.PORTAL_VENOUS).count()
         if measured.count() / 2 <= venous < measured.count():
             return design.model_copy(update={"phase": Phase.PORTAL_VENOUS.value})

@@ -155,10 +155,6 @@ class Case:
         return (origin or 0) + endpoint.days - 1
 
     @property
-    def pfs_end_day(self) -> float | None:
-        return self.end_day(self.pfs, "pfs") if self.pfs else None
-
-    @property
     def progression_free(self) -> bool | None:
         """At six months. None when the patient was censored earlier."""
         return self.review.progression_free

@@ -6,7 +6,7 @@ patients read digests. One that is missing or out of date is derived on the spot
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import groupby
 from pathlib import Path
@@ -17,6 +17,7 @@ from msgspec import msgpack
 
 import analysis
 import trialweb
+from analysis.patients.records import PatientRecord
 from trialweb.audit.services import snapshot
 from trialweb.jobs.models import Job, Queue
 from trialweb.jobs.services import JobKind
@@ -38,6 +39,17 @@ class Dossier:
 
     case: Case
     reads: list[Case]
+
+    @property
+    def cases(self) -> list[Case]:
+        """Of every read, after the patient's case without a read where none is accepted."""
+        return self.reads if self.case.read else [self.case, *self.reads]
+
+    @property
+    def whole_record(self) -> PatientRecord:
+        """With every read, since any reader's scan shows the patient alive."""
+        reads = {reader: read for case in self.reads for reader, read in case.record.reads.items()}
+        return replace(self.case.record, reads=reads)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,5 @@
 """Recorded calls that differ from the computed ones, over every read of a patient."""
 
-from dataclasses import replace
-
 from msgspec import Struct
 
 from analysis.patients.discrepancies import discrepancies
@@ -39,8 +37,7 @@ def differences_of(dossier: Dossier) -> Differences:
     if not any(call.response for case in dossier.reads for call in case.recorded_calls.values()):
         return differences
     by_reader = {case.reader: (case, case.read) for case in dossier.reads if case.read}
-    reads = {reader: read for case in dossier.reads for reader, read in case.record.reads.items()}
-    comparison = discrepancies(replace(patient.record, reads=reads), patient.trial.protocol)
+    comparison = discrepancies(dossier.whole_record, patient.trial.protocol)
     timepoints = {timepoint.name: timepoint.pk for timepoint in patient.timepoints}
     differences.compared = comparison.compared
     for each in comparison.differing:

@@ -12,7 +12,7 @@ from trialweb.accounts.models import User
 from trialweb.reads import services
 from trialweb.reads.extraction import follow_region
 from trialweb.reads.locks import check_unlocked, current_signature
-from trialweb.reads.masks import ORIGIN, carry_mask, make_mask, put_mask, request_mask
+from trialweb.reads.masks import ORIGIN, carry_mask, diameters_of, make_mask, put_mask, request_mask
 from trialweb.reads.models import Lesion, Mask, Measurement, Organ, OrganRegion, Read
 from trialweb.scans.models import ImportedMask, Scan
 from trialweb.scans.voxels import load_region, store_region, values_within
@@ -141,12 +141,11 @@ def attach_to_lesion(
     actor: User, source: ImportedMask, lesion: Lesion | Role, *, organ: str = "", nodal: bool = False
 ) -> Mask:
     """A lesion already drawn on that scan keeps its lines. Any other is measured from the mask."""
-    from analysis.segmentation import mask_diameters
-
     _check_in_sight(actor, source)
     scan, timepoint, reason = source.scan, source.scan.study.timepoint, f"From {source}"
     region = load_region(source.file)
-    seen = services.Observation(scan=scan, **axes_of(vars(mask_diameters(region, scan.geometry))))
+    diameters = diameters_of(region, scan)
+    seen = services.Observation(scan=scan, **axes_of(diameters))
     with reader_change(actor, timepoint, reason) as change:
         if isinstance(lesion, Role):
             measurement = services.add_lesion(
@@ -162,7 +161,7 @@ def attach_to_lesion(
                 measurement = services.record_finding(
                     actor, lesion, timepoint, seen, replaces=replaces, reason=reason * bool(old)
                 )
-        return put_mask(change, make_mask(measurement, region, Mask.UPLOADED))
+        return put_mask(change, make_mask(measurement, region, Mask.UPLOADED, diameters=diameters))
 
 
 def _check_in_sight(actor: User, source: ImportedMask) -> None:

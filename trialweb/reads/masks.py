@@ -56,10 +56,22 @@ def request_mask(measurement: Measurement, segmenter: str = "", guide: Mask | No
     )
 
 
-def make_mask(measurement: Measurement, region: Region, method: str, **origin: Any) -> Mask:
+def diameters_of(region: Region, scan: Scan) -> dict[str, Any]:
     # Imported here to keep SciPy out of the server's start.
     from analysis.segmentation import mask_diameters
 
+    return asdict(mask_diameters(region, scan.geometry))
+
+
+def make_mask(
+    measurement: Measurement,
+    region: Region,
+    method: str,
+    *,
+    diameters: dict[str, Any] | None = None,
+    **origin: Any,
+) -> Mask:
+    """`diameters` spares working them out again, for a caller who has them."""
     assert measurement.scan
     geometry = measurement.scan.geometry
     return Mask(
@@ -67,7 +79,7 @@ def make_mask(measurement: Measurement, region: Region, method: str, **origin: A
         file=store_region(region),
         method=method,
         volume_mm3=int(region.voxels.sum()) * geometry.voxel_mm3,
-        diameters=asdict(mask_diameters(region, geometry)),
+        diameters=diameters or diameters_of(region, measurement.scan),
         versions=library_versions(),
         **origin,
     )

@@ -140,8 +140,8 @@ class Measurement(Versioned, Dated):
 
     def lines_on_grid(self) -> list[NDArray[np.float64]]:
         """The drawn axes, long one first, as (slice, row, column) indices of the scan."""
-        drawn = filter(None, (self.long_axis, self.short_axis))
-        return [self.scan.geometry.to_index(line) for line in drawn] if self.scan else []
+        axes = (each for kind, each in self.drawn.items() if kind != "viable_axis")
+        return [scan.geometry.to_index(line) for scan, line in axes]
 
 
 class Mask(Versioned):

@@ -15,7 +15,7 @@ from trialweb.accounts.models import User
 from trialweb.reads import services
 from trialweb.reads.cases import Case
 from trialweb.reads.mask_editing import axes_of
-from trialweb.reads.masks import make_mask, put_mask
+from trialweb.reads.masks import diameters_of, make_mask, put_mask
 from trialweb.reads.models import Lesion, Measurement, Proposal, Read
 from trialweb.reads.tracking import Lead, case_of, leads_of
 from trialweb.scans.models import Scan
@@ -26,10 +26,7 @@ from trialweb.trials.models import CURRENT
 
 def make_proposal(scan: Scan, region: Region, axes: dict[str, Any] | None = None, **values: Any) -> Proposal:
     """Without `axes`, it has the region's own."""
-    # Imported here to keep SciPy out of the server's start.
-    from analysis.segmentation.diameters import mask_diameters
-
-    axes = axes or axes_of(vars(mask_diameters(region, scan.geometry)))
+    axes = axes or axes_of(diameters_of(region, scan))
     return Proposal(
         scan=scan,
         file=store_region(region),

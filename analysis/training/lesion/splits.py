@@ -7,11 +7,13 @@ import re
 from pathlib import Path
 from typing import Literal
 
+from analysis.training.held_out import is_test_case
+
 Split = Literal["training", "validation", "test"]
 
 
 def liver_split(case: int) -> Split:
-    return _split(test=case % 5 == 0, validation=case % 10 == 1)
+    return _split(test=is_test_case(case), validation=case % 10 == 1)
 
 
 def nodule_names(data: Path, split: Split) -> list[str]:

@@ -15,16 +15,13 @@ from analysis.imaging.files import read_volume
 from analysis.imaging.volume import Geometry, Region, Volume
 from analysis.simulation import organ_regions, render_visit, simulate_patient, true_mask
 from analysis.simulation.placement import LIVER
+from analysis.training.held_out import is_test_case
 from analysis.training.liver.scans import TUMOUR, LabelledScan
 from analysis.training.liver.synthetic import Plane, tumour_shapes
 
 # Past any patient of the demo.
 FIRST_SIMULATED = 1001
 _NOMINAL_SLICE_MM = 5.0
-
-
-def is_test_case(case: int) -> bool:
-    return case % 5 == 0
 
 
 def read_slices(path: Path, *, test: bool = False) -> Iterator[LabelledScan]:

@@ -16,6 +16,7 @@ from analysis.imaging.archive import GIB, MAX_FILE_BYTES, MAX_FILES, MAX_UNPACKE
 from trialweb.api.network_routes import network_file
 from trialweb.dashboard.figures.agreement import dice_by_size
 from trialweb.dashboard.page import TrialPage, submit_form, trial_page
+from trialweb.dashboard.views.models import may_manage_models
 from trialweb.networks import services
 from trialweb.networks.agreement import pairs_of
 from trialweb.networks.candidates import FOLDS, candidates_of
@@ -65,7 +66,7 @@ def segmentation_page(page: TrialPage) -> HttpResponse:
     cascades = list(page.trial.cascades.filter(withdrawn=False).select_related("job", "created_by"))
     return page.render(
         "networks/segmentation.html",
-        manages=_manages(page),
+        manages=may_manage_models(page),
         cascades=cascades,
         uses_shipped=not any(each.chosen for each in cascades),
         has_pairs=bool(pairs),
@@ -79,7 +80,7 @@ def segmentation_page(page: TrialPage) -> HttpResponse:
 def networks_page(page: TrialPage, cascade_id: int) -> HttpResponse:
     cascade = _cascade(page, cascade_id)
     rows = _dice_rows(cascade.report) if cascade.report else []
-    return page.render("networks/networks.html", cascade=cascade, rows=rows, manages=_manages(page))
+    return page.render("networks/networks.html", cascade=cascade, rows=rows, manages=may_manage_models(page))
 
 
 @trial_page("segmentation", Right.TRAIN)
@@ -181,7 +182,3 @@ def _ask_to_use(page: TrialPage, action: "partial[None]", name: str) -> HttpResp
 
 def _cascade(page: TrialPage, cascade_id: int) -> Cascade:
     return get_object_or_404(page.trial.cascades.select_related("job"), pk=cascade_id)
-
-
-def _manages(page: TrialPage) -> bool:
-    return page.membership.has(Right.TRAIN) and not page.membership.site_id

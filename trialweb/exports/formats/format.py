@@ -19,7 +19,6 @@ class Dataset:
     columns: Mapping[str, Column]
     rows: Iterable[tuple[Any, ...]]
     label: str = ""
-    trial_name: str = ""
     simulated: bool = False
     # The only time that a file may hold. Without one, a format that needs a time uses a fixed one.
     made_at: datetime | None = None
