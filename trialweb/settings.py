@@ -72,7 +72,6 @@ INSTALLED_APPS = [
     "allauth.account",
     "allauth.mfa",
     "allauth.socialaccount",
-    "allauth.socialaccount.providers.openid_connect",
     "ninja",
     "trialweb.audit",
     "trialweb.trials",
@@ -159,6 +158,8 @@ OIDC_NAME = env.str("OIDC_NAME", default="") or "your institution"
 SOCIALACCOUNT_PROVIDERS = sign_in.providers(
     OIDC_ISSUER, env.str("OIDC_CLIENT_ID", default=""), env.str("OIDC_CLIENT_SECRET", default="")
 )
+if OIDC_ISSUER:
+    INSTALLED_APPS.append("allauth.socialaccount.providers.openid_connect")
 SOCIALACCOUNT_ADAPTER = "trialweb.accounts.adapters.SingleSignOn"
 ACCOUNT_ADAPTER = "trialweb.accounts.adapters.Accounts"
 ACCOUNT_EMAIL_VERIFICATION = "none"

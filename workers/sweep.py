@@ -1,7 +1,8 @@
-"""Periodic upkeep. Every worker runs it; each step is safe to run twice at once."""
+"""Periodic upkeep. Any number of processes may run it; each step is safe to run twice at once."""
 
 import logging
 import time
+from pathlib import Path
 
 from django.conf import settings
 from django.db import close_old_connections
@@ -17,6 +18,7 @@ from trialweb.review.adjudication import reconcile_changed
 from trialweb.review.daily_email import send_daily_emails
 from trialweb.review.drafts import keep_drafts_current
 from trialweb.scans.uploads import discard_finished_uploads
+from workers.heartbeat import beat
 
 SWEEP_SECONDS = 2
 
@@ -51,7 +53,9 @@ def clear_temporary_files() -> None:
     remove_abandoned_files(settings.FILE_UPLOAD_TEMP_DIR)
 
 
-def sweep_for_ever() -> None:
+def sweep_for_ever(heartbeat: Path | None = None) -> None:
     while True:
         sweep()
+        if heartbeat:
+            beat(heartbeat)
         time.sleep(SWEEP_SECONDS)

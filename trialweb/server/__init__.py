@@ -1,1 +1,1 @@
-"""Running the web server and its workers on one machine."""
+"""Running trialweb: the web server, its workers, health, metrics and logs."""

@@ -66,7 +66,9 @@ def log_level(text: str) -> str:
 
 def metrics_token(token: str) -> str:
     if 0 < len(token) < SHORTEST_TOKEN:
-        raise InputError(f"TRIALWEB_METRICS_TOKEN must have {SHORTEST_TOKEN} characters or more, or be unset.")
+        raise InputError(
+            f"TRIALWEB_METRICS_TOKEN must have {SHORTEST_TOKEN} characters or more, or be unset."
+        )
     return token
 
 

@@ -31,7 +31,7 @@ def is_turned_away(caller, route, answer):
 
 def is_served(route, answer):
     """A write may be turned down for the state of the trial, but not for who sent it."""
-    if route.name in ("no_such_route", "api-root", "reset-password", "confirm-email"):
+    if route.name in ("no_such_route", "api-root", "metrics", "reset-password", "confirm-email"):
         return answer.status == 404
     if route.method == "get" and route.name not in NOT_READY:
         return answer.status == 200

@@ -15,6 +15,8 @@ from analysis.errors import InputError
 from analysis.imaging.archive import MAX_UPLOAD_BYTES
 from trialweb.accounts.services import issue_first_account_link
 from trialweb.jobs import broker
+from trialweb.server.logs import capture_the_rest
+from trialweb.server.outages import SpoolingChannel
 from trialweb.server.supervisor import running_workers
 from trialweb.server.warming import warm_up
 
@@ -37,8 +39,6 @@ class Command(BaseCommand):
     def handle(self, *, port: int, workers: int, **options: Any) -> None:
         if workers < 0:
             raise InputError("--workers must be 0 or more.")
-        # Waitress spools uploads, which may name a patient and outgrow the system's temporary folder.
-        tempfile.tempdir = str(settings.FILE_UPLOAD_TEMP_DIR)
         server = self.listen(port)
         self.migrate()
         address = local = f"http://{HOST}:{server.effective_port}"
@@ -47,31 +47,41 @@ class Command(BaseCommand):
             address = f"https://{settings.PUBLIC_HOST}"
             lines.append(f"Its reverse proxy should forward to {local}")
         lines += self.prepare(address)
-        # Waitress shuts down cleanly on KeyboardInterrupt.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
         with running_workers(["short", *["short,long"] * workers] if workers > 0 else []):
-            warm_up()
+            self.get_ready()
             self.stdout.write("\n".join([f"trialweb is at {address}/", *lines]))
             self.stdout.flush()
             server.run()
 
-    def listen(self, port: int) -> Any:
+    def get_ready(self) -> None:
+        # Waitress shuts down cleanly on KeyboardInterrupt.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # Waitress spools uploads, which may name a patient and outgrow the system's temporary folder.
+        tempfile.tempdir = str(settings.FILE_UPLOAD_TEMP_DIR)
+        capture_the_rest()
+        warm_up()
+
+    def listen(self, port: int, host: str = HOST) -> Any:
         if not 0 <= port <= 65535:
             raise InputError(f"There is no port {port}. Choose one from 1 to 65535.")
         try:
-            return create_server(
+            server = create_server(
                 get_wsgi_application(),
-                host=HOST,
+                host=host,
                 port=port,
                 threads=8,
                 # A run of slices would otherwise be written to a temporary file on its way out.
                 outbuf_overflow=16 << 20,
+                # Each read is a turn of the server's loop, and a study would take thousands.
+                recv_bytes=1 << 20,
                 max_request_body_size=MAX_UPLOAD_BYTES + FORM_OVERHEAD_BYTES,
             )
         except OSError as error:
             raise InputError(
                 f"Cannot use port {port}: {error.strerror}. Choose another with --port."
             ) from error
+        server.channel_class = SpoolingChannel
+        return server
 
     def migrate(self) -> None:
         try:
