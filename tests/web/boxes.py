@@ -8,7 +8,7 @@ import numpy as np
 from analysis.imaging.volume import Geometry, Region, Volume
 from analysis.response import Role
 from trialweb.jobs.models import Job
-from trialweb.reads import mask_editing
+from trialweb.reads import region_editing
 from trialweb.reads.cascade import add_result, tumour_proposals
 from trialweb.reads.masks import add_mask, make_mask, put_mask
 from trialweb.reads.models import CascadeResult, Mask, Organ
@@ -68,7 +68,7 @@ def outlined(reader, scan, region, **options):
 
 
 def paint_liver(reader, scan, region=LIVER):
-    return mask_editing.outline_organ(reader, scan, Organ.LIVER, region, method=Mask.CORRECTED)
+    return region_editing.outline_organ(reader, scan, Organ.LIVER, region, method=Mask.CORRECTED)
 
 
 def cascade_gave(scan, tumours, read=None, liver=LIVER, networks="First"):

@@ -24,7 +24,7 @@ from trialweb.cuts import services as cuts
 from trialweb.networks import services as networks
 from trialweb.predictions import services as predictions
 from trialweb.predictions.design import Design
-from trialweb.reads import cascade, mask_editing, parameter_files, phases, proposals
+from trialweb.reads import cascade, mask_editing, parameter_files, phases, proposals, region_editing
 from trialweb.reads import services as reads
 from trialweb.reads.models import Mask, Measurement
 from trialweb.review import adjudication, assignments, daily_email, queries, replacements, schedules, signing
@@ -137,11 +137,11 @@ SERVICES = [
         "mask to be guided", {}, {"corrected_slices": [8]},
     ),
     Service(
-        mask_editing.accept_region, READ, "reader", lambda w: ([w.region], {}),
+        region_editing.accept_region, READ, "reader", lambda w: ([w.region], {}),
         "region accepted", {}, {"method": "liver-cascade"},
     ),
     Service(
-        mask_editing.withdraw_region, READ, "reader", lambda w: ([w.region], WHY),
+        region_editing.withdraw_region, READ, "reader", lambda w: ([w.region], WHY),
         "region withdrawn", {"organ": "liver"}, {},
     ),
     Service(

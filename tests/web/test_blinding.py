@@ -19,7 +19,7 @@ from tests.web.blinded import assign, make_central, sign
 from tests.web.cast import Cast, ball_volume, day, line_across, proposed_tumour, run_jobs
 from trialweb.api.services import create_token
 from trialweb.jobs.models import Job
-from trialweb.reads import cascade, mask_editing, services
+from trialweb.reads import cascade, mask_editing, region_editing, services
 from trialweb.reads.models import Mask, Organ
 from trialweb.reads.phases import confirm_phase
 from trialweb.reads.services import Observation
@@ -208,9 +208,9 @@ def test_services_refuse_a_timepoint_out_of_sight(review):
     attempts = [
         lambda: services.record_finding(reader, review.own.lesion, visit, Observation(size_mm=Decimal(9))),
         lambda: services.record_own_call(reader, visit, criteria="RECIST1.1", response="SD", reason="Why"),
-        lambda: mask_editing.paint_organ(reader, scan, Organ.AORTA, {0: [0, 9]}, replaces=None),
+        lambda: region_editing.paint_organ(reader, scan, Organ.AORTA, {0: [0, 9]}, replaces=None),
         lambda: cascade.request_cascade(reader, scan),
-        lambda: mask_editing.attach_to_organ(reader, review.upload, Organ.LIVER),
+        lambda: region_editing.attach_to_organ(reader, review.upload, Organ.LIVER),
         lambda: confirm_phase(reader, scan, "arterial"),
     ]
     for attempt in attempts:

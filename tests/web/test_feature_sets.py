@@ -9,9 +9,10 @@ from tests.web.cast import GRID, line_across, run_jobs
 from trialweb.exports import TABLES, Selection
 from trialweb.reads.cases import load_case, load_cases
 from trialweb.reads.features import StoredFeatures, feature_choices
-from trialweb.reads.mask_editing import correct_mask, outline_organ, paint_organ, redo_mask
+from trialweb.reads.mask_editing import correct_mask, redo_mask
 from trialweb.reads.models import FeatureSet, Mask, ParameterFile
 from trialweb.reads.parameter_files import add_parameter_file, withdraw_parameter_file
+from trialweb.reads.region_editing import outline_organ, paint_organ
 from trialweb.reads.services import Observation, withdraw_lesion
 from trialweb.scans.voxels import load_region, load_volume
 from trialweb.trials.models import CURRENT

@@ -10,6 +10,7 @@ from analysis.imaging.volume import Region
 from analysis.response import Role
 from tests.web.cast import GRID, ball_volume, line_across, run_jobs
 from trialweb.reads import mask_editing as editing
+from trialweb.reads import region_editing
 from trialweb.reads.cases import load_case
 from trialweb.reads.features import StoredFeatures
 from trialweb.reads.models import Mask, Measurement, Organ, OrganRegion
@@ -134,14 +135,14 @@ def test_a_drawn_viable_diameter_decides_mrecist_and_keeps_the_mask(cast, lesion
 
 def test_an_organ_region_reports_its_mean_and_goes_when_erased(cast, lesion):
     scan = finding(lesion).scan
-    region = editing.paint_organ(cast.reader, scan, Organ.AORTA, SPECK, replaces=None)
+    region = region_editing.paint_organ(cast.reader, scan, Organ.AORTA, SPECK, replaces=None)
     voxels = ball_volume(16, seed=scan.study.timepoint_id).voxels
     assert (region.mean_value, region.volume_mm3) == pytest.approx(
         (voxels[15, 0, :10].mean(), 10 * VOXEL_MM3)
     )
     with pytest.raises(InputError, match="changed elsewhere"):
-        editing.paint_organ(cast.reader, scan, Organ.AORTA, SPECK, replaces=None)
-    editing.paint_organ(cast.reader, scan, Organ.AORTA, {15: []}, replaces=region.pk)
+        region_editing.paint_organ(cast.reader, scan, Organ.AORTA, SPECK, replaces=None)
+    region_editing.paint_organ(cast.reader, scan, Organ.AORTA, {15: []}, replaces=region.pk)
     assert not OrganRegion.objects.filter(CURRENT).exists()
 
 
@@ -193,7 +194,7 @@ def test_a_scan_that_failed_quality_control_is_measured_only_once_waived(cast):
 
 def test_a_study_with_a_painted_organ_cannot_be_withdrawn(cast):
     scan = cast.scan(cast.timepoint(cast.patient(), -5))
-    editing.paint_organ(cast.reader, scan, Organ.AORTA, SPECK, replaces=None)
+    region_editing.paint_organ(cast.reader, scan, Organ.AORTA, SPECK, replaces=None)
     with pytest.raises(InputError, match="must clear"):
         withdraw_study(cast.coordinator, scan.study, reason="Wrong patient")
 

@@ -16,11 +16,12 @@ from trialweb.jobs.models import Job
 from trialweb.reads.cascade import request_cascade, request_cascades
 from trialweb.reads.cases import load_case
 from trialweb.reads.features import StoredFeatures
-from trialweb.reads.mask_editing import accept_mask, correct_mask, paint_organ, withdraw_region
+from trialweb.reads.mask_editing import accept_mask, correct_mask
 from trialweb.reads.masks import make_mask
 from trialweb.reads.models import Alignment, CascadeResult, Mask, Measurement, OrganRegion, Proposal
 from trialweb.reads.phases import confirm_phase
 from trialweb.reads.proposals import accept_proposal, dismiss_proposal, make_proposal, still_open
+from trialweb.reads.region_editing import paint_organ, withdraw_region
 from trialweb.reads.services import (
     Observation,
     add_lesion,

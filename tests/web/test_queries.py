@@ -23,7 +23,7 @@ from trialweb.reads.cases import load_case
 from trialweb.reads.features import StoredFeatures
 from trialweb.reads.phases import confirm_phase
 from trialweb.reads.services import Observation, record_finding
-from trialweb.review import queries, replacements, signing
+from trialweb.review import queries, query_sight, replacements, signing
 from trialweb.review.assignments import assign
 from trialweb.review.drafts import keep_drafts_current
 from trialweb.review.models import Query
@@ -218,7 +218,7 @@ def test_drafts_follow_the_protocol_and_waivers(review):
     assert tighten(review, 2) == ["discarded", "draft"]
     quality.waive(review.coordinator, review.ct, reason="No other")
     keep_drafts_current()
-    assert not queries.open_queries(member(review, review.coordinator)).exists()
+    assert not query_sight.open_queries(member(review, review.coordinator)).exists()
 
 
 def test_a_draft_that_a_coordinator_discarded_is_not_made_again(review):

@@ -13,7 +13,7 @@ from trialweb.api.access import RECORDS, Access, private_router
 from trialweb.api.inputs import Id, IdInQuery, In, ReasonIn
 from trialweb.api.paging import Page
 from trialweb.api.read_routes import FindingOut, LesionOrgan, OfRead
-from trialweb.reads import mask_editing
+from trialweb.reads import mask_editing, region_editing
 from trialweb.reads.models import Lesion, Mask, Organ, OrganRegion
 from trialweb.reads.organs import LYMPH_NODES
 from trialweb.scans.models import ImportedMask, Scan
@@ -168,13 +168,13 @@ def read_region_runs(request: HttpRequest, trial_id: int, region_id: int) -> Any
 def accept_region(request: HttpRequest, trial_id: int, region_id: int) -> OrganRegion:
     """Vouch for the cascade's liver as it is. The answer is its new version."""
     access = Access(request, trial_id, Right.READ, limited=True)
-    return mask_editing.accept_region(access.user, access.find(OrganRegion, region_id))
+    return region_editing.accept_region(access.user, access.find(OrganRegion, region_id))
 
 
 @router.post(RECORDS + "regions/{int:region_id}/withdraw", response=RegionOut)
 def withdraw_region(request: HttpRequest, trial_id: int, region_id: int, why: ReasonIn) -> OrganRegion:
     access = Access(request, trial_id, Right.READ, limited=True)
-    mask_editing.withdraw_region(
+    region_editing.withdraw_region(
         access.user, region := access.find(OrganRegion, region_id), reason=why.reason
     )
     return region
@@ -184,7 +184,7 @@ def withdraw_region(request: HttpRequest, trial_id: int, region_id: int, why: Re
 def paint_organ(request: HttpRequest, trial_id: int, scan_id: int, paint: OrganPaintIn) -> Any:
     """Erasing all of a region withdraws it, and answers 204."""
     access = Access(request, trial_id, Right.READ, limited=True)
-    region = mask_editing.paint_organ(access.user, access.find(Scan, scan_id), **paint.model_dump())
+    region = region_editing.paint_organ(access.user, access.find(Scan, scan_id), **paint.model_dump())
     return Status(201 if region else 204, region)
 
 
@@ -202,7 +202,7 @@ def use_mask_for_lesion(request: HttpRequest, trial_id: int, uploaded_id: int, c
 def use_mask_for_organ(request: HttpRequest, trial_id: int, uploaded_id: int, choice: OrganIn) -> Any:
     access = Access(request, trial_id, Right.READ)
     source = access.find(ImportedMask, uploaded_id)
-    return Status(201, mask_editing.attach_to_organ(access.user, source, choice.organ))
+    return Status(201, region_editing.attach_to_organ(access.user, source, choice.organ))
 
 
 def _runs(file: str, scan: Scan) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from trialweb.api.access import RECORDS, Access, OfPatient, found, narrowed, pri
 from trialweb.api.inputs import Id, In, Reason, ReasonIn
 from trialweb.api.job_routes import JobOut
 from trialweb.api.paging import Page
-from trialweb.review import queries, replacements
+from trialweb.review import queries, query_sight, replacements
 from trialweb.review.models import Query, Replacement
 from trialweb.scans.models import Study
 from trialweb.trials.roles import Right
@@ -94,12 +94,12 @@ class FlagOut(Schema):
 def list_queries(request: HttpRequest, trial_id: int, query: ninja.Query[Filters]) -> Any:
     access = Access(request, trial_id, limited=True)
     rows = narrowed(
-        queries.visible_queries(access.membership),
+        query_sight.visible_queries(access.membership),
         patient=query.patient,
         state=query.state,
         about=query.about,
     )
-    page = query.page(rows.filter(queries.waiting_for(access.membership)) if query.mine else rows)
+    page = query.page(rows.filter(query_sight.waiting_for(access.membership)) if query.mine else rows)
     return page | {"items": [_described(access, each) for each in page["items"]]}
 
 
@@ -114,7 +114,7 @@ def raise_query(request: HttpRequest, trial_id: int, question: QuestionIn) -> An
 @router.get(ONE, response=ThreadOut)
 def read_query(request: HttpRequest, trial_id: int, query_id: int) -> Any:
     access = Access(request, trial_id, limited=True)
-    return _thread(access, found(queries.visible_queries(access.membership), query_id))
+    return _thread(access, found(query_sight.visible_queries(access.membership), query_id))
 
 
 @router.post(ONE + "/send", response=ThreadOut)
@@ -179,8 +179,8 @@ def list_flagged_reads(request: HttpRequest, trial_id: int, query: ninja.Query[O
 
 
 def _act(request: HttpRequest, trial_id: int, query_id: int, action: str, text: str) -> dict[str, Any]:
-    access = Access(request, trial_id, queries.RIGHT_TO[action], limited=True)
-    query = found(queries.visible_queries(access.membership), query_id)
+    access = Access(request, trial_id, query_sight.RIGHT_TO[action], limited=True)
+    query = found(query_sight.visible_queries(access.membership), query_id)
     queries.ACTIONS[action](access.user, query, text=text)
     return _thread(access, query)
 
@@ -191,10 +191,10 @@ def _described(access: Access, query: Query) -> dict[str, Any]:
     return {
         **{name: getattr(query, f"{name}_id") for name in links},
         **{name: getattr(query, name) for name in own},
-        "owner": queries.owner_for(access.membership, query),
-        "actions": queries.actions_for(access.membership, query),
+        "owner": query_sight.owner_for(access.membership, query),
+        "actions": query_sight.actions_for(access.membership, query),
     }
 
 
 def _thread(access: Access, query: Query) -> dict[str, Any]:
-    return _described(access, query) | {"messages": queries.thread_for(access.membership, query)}
+    return _described(access, query) | {"messages": query_sight.thread_for(access.membership, query)}

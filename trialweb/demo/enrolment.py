@@ -14,10 +14,10 @@ from trialweb.jobs.models import Job, Queue
 from trialweb.jobs.services import JobKind
 from trialweb.reads.cascade import request_cascade
 from trialweb.reads.cases import Case, load_case
-from trialweb.reads.mask_editing import outline_organ
 from trialweb.reads.masks import REGION_GROWING
 from trialweb.reads.models import Lesion, Organ
 from trialweb.reads.phases import confirm_phase
+from trialweb.reads.region_editing import outline_organ
 from trialweb.reads.services import Observation, add_lesion, record_finding, record_own_call
 from trialweb.scans.models import Phase, Scan
 from trialweb.scans.services import scans_at

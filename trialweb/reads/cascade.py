@@ -8,11 +8,11 @@ from trialweb.audit.models import AuditEntry
 from trialweb.jobs.models import Job, Queue
 from trialweb.jobs.services import JobKind
 from trialweb.provenance import fingerprint
-from trialweb.reads import services
+from trialweb.reads import lines, services
 from trialweb.reads.locks import is_locked
-from trialweb.reads.mask_editing import put_organ
 from trialweb.reads.models import CascadeResult, Mask, Organ, Proposal, Read
 from trialweb.reads.proposals import make_proposal
+from trialweb.reads.region_editing import put_organ
 from trialweb.scans.models import Phase, Scan
 from trialweb.scans.voxels import load_region
 from trialweb.trials.changes import Change, user_change, worker_change
@@ -31,7 +31,7 @@ def request_cascade(actor: User, scan: Scan) -> Job:
     with reader_change(actor, timepoint) as change:
         if not scan.is_ct:
             raise InputError(f"The liver cascade needs CT, and this scan is {scan.modality}.")
-        services.check_scan(timepoint, scan)
+        lines.check_scan(timepoint, scan)
         change.log("liver cascade requested", scan, after={"scans": 1})
         return _enqueue(scan, services.own_read(change, actor, timepoint.patient))
 

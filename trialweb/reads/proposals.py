@@ -14,7 +14,7 @@ from analysis.response import Role
 from trialweb.accounts.models import User
 from trialweb.reads import services
 from trialweb.reads.cases import Case
-from trialweb.reads.mask_editing import axes_of
+from trialweb.reads.lines import axes_of
 from trialweb.reads.masks import diameters_of, make_mask, put_mask
 from trialweb.reads.models import Lesion, Measurement, Proposal, Read
 from trialweb.reads.tracking import Lead, case_of, leads_of

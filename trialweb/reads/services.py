@@ -1,13 +1,11 @@
 """What a reader records."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from decimal import Decimal
 from typing import Any
 
-import numpy as np
 from django.db import transaction
 
 from analysis.errors import InputError
@@ -17,13 +15,11 @@ from trialweb.accounts.models import User
 from trialweb.reads.acceptance import accept_only, start_read
 from trialweb.reads.cases import load_case, load_cases
 from trialweb.reads.extraction import request_background
+from trialweb.reads.lines import Line, check_scan, drawn_size, lies_on, line_length
 from trialweb.reads.locks import check_unlocked
 from trialweb.reads.masks import carry_mask, request_mask, segmenter_of
 from trialweb.reads.models import Lesion, Mask, Measurement, Read, RecordedCall
 from trialweb.scans.models import Scan
-from trialweb.scans.quality import check_readable
-from trialweb.scans.services import scans_at
-from trialweb.scans.voxels import load_region
 from trialweb.trials.changes import Change, membership_of, user_change
 from trialweb.trials.horizon import reader_change
 from trialweb.trials.models import CURRENT, Patient, Timepoint
@@ -34,11 +30,8 @@ BASELINE_STATUSES: dict[Role, tuple[Status, ...]] = {
     Role.TARGET: (Status.MEASURED,),
     Role.NON_TARGET: (Status.MEASURED, Status.PRESENT),
 }
-SHORTEST_LINE_MM = 1
 LARGEST_SIZE_MM = 1000
 DENSITIES_HU = (-1024, 3071)
-
-Line = list[list[float]]
 
 
 @dataclass(frozen=True)
@@ -237,25 +230,10 @@ def _check_not_marked(
     if not (seen.scan and seen.long_axis):
         return
     for other in timepoint.measurements.filter(CURRENT, lesion__read=read).exclude(lesion=lesion):
-        if _lies_on(seen.long_axis, other):
+        if lies_on(seen.long_axis, other):
             raise InputError(
                 f"This line lies on {other.lesion}. To redraw it, choose {other.lesion} as the lesion."
             )
-
-
-def _lies_on(line: Line, other: Measurement) -> bool:
-    if not (other.scan and other.long_axis):
-        return False
-    middle = np.mean(line, axis=0)
-    shorter = min(math.dist(*line), math.dist(*other.long_axis))
-    if math.dist(middle, np.mean(other.long_axis, axis=0)) < shorter / 3:
-        return True
-    mask = other.masks.filter(CURRENT).first()
-    if mask is None:
-        return False
-    region = load_region(mask.file)
-    voxel = other.scan.geometry.to_index(middle).round().astype(int) - region.offset
-    return bool(np.all((voxel >= 0) & (voxel < region.voxels.shape)) and region.voxels[tuple(voxel)])
 
 
 def _record(
@@ -272,7 +250,7 @@ def _record(
     _check_status(lesion, timepoint, seen.status)
     measurement = Measurement(lesion=lesion, timepoint=timepoint, status=seen.status)
     if seen.status == Status.MEASURED and seen.scan:
-        measurement.size_mm = _drawn_size(lesion, timepoint, seen.scan, seen.long_axis, seen.short_axis)
+        measurement.size_mm = drawn_size(lesion, timepoint, seen.scan, seen.long_axis, seen.short_axis)
         measurement.scan = seen.scan
         if thickness := seen.scan.acquisition.get("slice_thickness_mm"):
             measurement.slice_thickness_mm = Decimal(f"{thickness:.6f}")
@@ -285,7 +263,7 @@ def _record(
         measurement.size_mm = seen.size_mm
     if seen.viable_scan and seen.viable_axis:
         check_scan(timepoint, seen.viable_scan)
-        seen = replace(seen, viable_mm=_length(seen.viable_scan, seen.viable_axis))
+        seen = replace(seen, viable_mm=line_length(seen.viable_scan, seen.viable_axis))
         measurement.viable_scan, measurement.viable_axis = seen.viable_scan, seen.viable_axis
     if seen.viable_mm is not None or seen.mean_hu is not None:
         _check_enhancement(lesion, measurement.size_mm, seen)
@@ -322,50 +300,3 @@ def _check_status(lesion: Lesion, timepoint: Timepoint, status: Status) -> None:
         return
     if status not in BASELINE_STATUSES.get(role, ()):
         raise InputError("At baseline a target is measured, and a non-target is measured or present.")
-
-
-def current_scan(timepoint: Timepoint, scan: Scan) -> Scan:
-    """Read afresh, since its study may have been withdrawn or its phase confirmed meanwhile."""
-    current = scans_at(timepoint).filter(pk=scan.pk).first()
-    if current is None:
-        raise InputError(f"That scan is not one of {timepoint}'s.")
-    return current
-
-
-def check_scan(timepoint: Timepoint, scan: Scan) -> None:
-    current = current_scan(timepoint, scan)
-    if current.needs_phase:
-        raise InputError("Confirm the scan's contrast phase before measuring on it.")
-    check_readable(current)
-
-
-def _drawn_size(
-    lesion: Lesion, timepoint: Timepoint, scan: Scan, long_axis: Line | None, short_axis: Line | None
-) -> Decimal:
-    # Imported here to keep SciPy out of the server's start.
-    from analysis.segmentation import place_marking
-
-    check_scan(timepoint, scan)
-    if long_axis is None:
-        raise InputError("Draw the lesion's long axis.")
-    long_mm = _length(scan, long_axis)
-    short_mm = _length(scan, short_axis) if short_axis else None
-    if short_mm and short_mm > long_mm:
-        raise InputError(f"The short axis ({short_mm} mm) is longer than the long axis ({long_mm} mm).")
-    # Refuses lines that leave their slice or do not cross, whose lengths are no diameters.
-    place_marking(scan.geometry, long_axis, short_axis)
-    if not lesion.nodal:
-        return long_mm
-    if short_mm is None:
-        raise InputError("A lymph node's size is its short axis: draw that too.")
-    return short_mm
-
-
-def _length(scan: Scan, line: Line) -> Decimal:
-    """To 0.1 mm, so that the size a reader sees is exactly the size that is summed."""
-    if not scan.geometry.contains(line):
-        raise InputError("The line reaches outside the scan. Draw both of its ends on the image.")
-    length = math.dist(*line)
-    if length < SHORTEST_LINE_MM:
-        raise InputError(f"The line is under {SHORTEST_LINE_MM} mm long. Drag across the lesion.")
-    return Decimal(f"{length:.1f}")

@@ -9,7 +9,7 @@ from analysis.errors import InputError
 from analysis.segmentation import DEFAULT_METHOD
 from analysis.tracking import NotFound, Registration, register, track_lesion
 from trialweb.jobs.models import Job
-from trialweb.reads.mask_editing import axes_of
+from trialweb.reads.lines import axes_of
 from trialweb.reads.models import Alignment, Proposal, Read
 from trialweb.reads.proposals import make_proposal
 from trialweb.reads.tracking import Lead, add_tracked, untried_leads

@@ -14,7 +14,8 @@ from tests.web.sonography import box, phantom_for, tissue
 from trialweb.accounts.models import FirstAccountLink, User
 from trialweb.cuts.services import request_cut
 from trialweb.jobs.models import Job
-from trialweb.reads.mask_editing import accept_mask, paint_organ
+from trialweb.reads.mask_editing import accept_mask
+from trialweb.reads.region_editing import paint_organ
 from trialweb.reads.services import Observation, add_lesion
 from trialweb.review import signing
 from trialweb.review.assignments import assign

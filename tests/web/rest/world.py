@@ -16,7 +16,7 @@ from trialweb.api.routes import api
 from trialweb.api.services import create_token
 from trialweb.cuts.services import request_cut
 from trialweb.jobs.models import Job
-from trialweb.reads.mask_editing import paint_organ
+from trialweb.reads.region_editing import paint_organ
 from trialweb.trials.roles import RIGHTS, Right
 from trialweb.trials.services import invite
 

@@ -3,7 +3,7 @@ from django.urls import reverse
 from tests.web.blinded import assign, sign
 from tests.web.cast import proposed_tumour, run_jobs
 from tests.web.sonography import box, phantom_for, tissue
-from trialweb.reads import mask_editing
+from trialweb.reads import region_editing
 from trialweb.reads.models import Mask, OrganRegion, Read
 from trialweb.reads.sight import Sight
 from trialweb.trials.changes import membership_of
@@ -32,7 +32,7 @@ def test_an_adjudicator_sees_organ_regions_and_masks_as_signed(desk, cast, clien
     desk.sign(-7)
     judge = adjudicator_of(desk)
     desk.amend(-7)
-    mask_editing.withdraw_region(desk.reader, signed, reason="Wrong organ")
+    region_editing.withdraw_region(desk.reader, signed, reason="Wrong organ")
     draft = lesion.read.regions.create(scan=finding.scan, **liver)
     assert seen_by(judge, desk, OrganRegion) == {signed}
     assert seen_by(desk.reader, desk, OrganRegion) == {signed, draft}

@@ -6,7 +6,7 @@ from analysis.errors import InputError
 from analysis.response import Role
 from tests.web.cast import proposed_tumour, run_jobs
 from tests.web.sonography import box, phantom_for, tissue
-from trialweb.reads import mask_editing, proposals, services
+from trialweb.reads import mask_editing, proposals, region_editing, services
 from trialweb.reads.features import StoredFeatures
 from trialweb.reads.masks import why_not_needed
 from trialweb.reads.models import Mask
@@ -48,9 +48,9 @@ def test_nothing_changes_a_signed_visit(desk, cast):
         lambda: mask_editing.accept_mask(reader, mask),
         lambda: mask_editing.redo_mask(reader, mask),
         lambda: mask_editing.guide_mask(reader, mask),
-        lambda: mask_editing.accept_region(reader, region),
-        lambda: mask_editing.withdraw_region(reader, region, **WHY),
-        lambda: mask_editing.paint_organ(reader, finding.scan, "liver", {}, replaces=region.pk),
+        lambda: region_editing.accept_region(reader, region),
+        lambda: region_editing.withdraw_region(reader, region, **WHY),
+        lambda: region_editing.paint_organ(reader, finding.scan, "liver", {}, replaces=region.pk),
     ):
         with pytest.raises(InputError, match="locked"):
             change()

@@ -5,7 +5,8 @@ from django.db.models import Q, QuerySet
 
 from trialweb.dashboard.forms.fields import reason_field
 from trialweb.review.models import Query
-from trialweb.review.queries import LONGEST_TEXT, UNFINISHED, waiting_for
+from trialweb.review.queries import LONGEST_TEXT
+from trialweb.review.query_sight import UNFINISHED, waiting_for
 from trialweb.review.replacements import candidates_for
 from trialweb.scans.models import Study
 from trialweb.trials.models import Membership

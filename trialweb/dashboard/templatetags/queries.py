@@ -4,7 +4,7 @@ from typing import Any
 
 from django import template
 
-from trialweb.review.queries import open_queries
+from trialweb.review.query_sight import open_queries
 from trialweb.review.replacements import flagged_reads
 from trialweb.trials.models import Patient
 

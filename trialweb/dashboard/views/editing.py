@@ -13,7 +13,7 @@ from analysis.response import Role
 from trialweb.dashboard.forms import reads as forms
 from trialweb.dashboard.page import TrialPage, trial_page
 from trialweb.dashboard.views.images import visible_mask, visible_measurement, visible_scan
-from trialweb.reads import mask_editing, services
+from trialweb.reads import mask_editing, region_editing, services
 from trialweb.reads.models import Lesion, Measurement, Organ, OrganRegion
 from trialweb.reads.organs import LYMPH_NODES
 from trialweb.scans.models import ImportedMask
@@ -91,14 +91,14 @@ def redo_mask(page: TrialPage, mask_id: int) -> HttpResponse:
 @trial_page("patients", Right.READ, limited=True)
 def accept_region(page: TrialPage, region_id: int) -> HttpResponse:
     region = page.find(OrganRegion, region_id)
-    return page.answer(Form(page.posted), lambda _: mask_editing.accept_region(page.user, region))
+    return page.answer(Form(page.posted), lambda _: region_editing.accept_region(page.user, region))
 
 
 @trial_page("patients", Right.READ, limited=True)
 def withdraw_region(page: TrialPage, region_id: int) -> HttpResponse:
     region = page.find(OrganRegion, region_id, CURRENT)
     return page.ask_why(
-        partial(mask_editing.withdraw_region, page.user, region),
+        partial(region_editing.withdraw_region, page.user, region),
         title=f"Clear the {region}",
         introduction="Features that need it are lacking until there is another. This one stays on record.",
         button="Clear region",
@@ -111,7 +111,7 @@ def withdraw_region(page: TrialPage, region_id: int) -> HttpResponse:
 def paint_organ(page: TrialPage, scan_id: int) -> HttpResponse:
     scan = visible_scan(page, scan_id)
     return page.answer(
-        forms.OrganForm(page.posted), lambda values: mask_editing.paint_organ(page.user, scan, **values)
+        forms.OrganForm(page.posted), lambda values: region_editing.paint_organ(page.user, scan, **values)
     )
 
 
@@ -125,7 +125,7 @@ def attach_mask(page: TrialPage, uploaded_id: int) -> HttpResponse:
     def submit(values: dict[str, Any]) -> str:
         target, organ = values["target"], values["organ"]
         if target in Organ.values:
-            mask_editing.attach_to_organ(page.user, source, Organ(target))
+            region_editing.attach_to_organ(page.user, source, Organ(target))
         elif target.isdecimal():
             mask_editing.attach_to_lesion(page.user, source, lesions.get(pk=target))
         elif organ:

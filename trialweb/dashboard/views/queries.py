@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, redirect
 from analysis.errors import InputError
 from trialweb.dashboard.forms.queries import QueryFilter, QuestionForm, ReplacementForm
 from trialweb.dashboard.page import TrialPage, trial_page
-from trialweb.review import queries, replacements
+from trialweb.review import queries, query_sight, replacements
 from trialweb.review.models import Query
 from trialweb.scans.models import Study
 from trialweb.trials.models import CURRENT, Membership
@@ -34,15 +34,15 @@ TO_COORDINATOR = "This goes to the trial's coordinators."
 @trial_page("queries", limited=True)
 def query_list(page: TrialPage) -> HttpResponse:
     member, filters = page.membership, QueryFilter(page.request.GET)
-    shown = page.paginate(filters.narrow(queries.visible_queries(member), member))
-    rows = [(query, queries.owner_for(member, query)) for query in shown]
+    shown = page.paginate(filters.narrow(query_sight.visible_queries(member), member))
+    rows = [(query, query_sight.owner_for(member, query)) for query in shown]
     return page.render("review/queries.html", filters=filters, shown=shown, rows=rows)
 
 
 @trial_page("queries", limited=True)
 def query_thread(page: TrialPage, query_id: int) -> HttpResponse:
     member = page.membership
-    query = get_object_or_404(queries.visible_queries(member), pk=query_id)
+    query = get_object_or_404(query_sight.visible_queries(member), pk=query_id)
     tried, text = (page.request.POST.get(name, "") for name in ("action", "text"))
     if page.posted is not None:
         try:
@@ -52,13 +52,13 @@ def query_thread(page: TrialPage, query_id: int) -> HttpResponse:
             return redirect(query)
         except InputError as error:
             messages.error(page.request, str(error))
-    thread = queries.thread_for(member, query)
-    steps = [_step(member, query, action, thread) for action in queries.actions_for(member, query)]
+    thread = query_sight.thread_for(member, query)
+    steps = [_step(member, query, action, thread) for action in query_sight.actions_for(member, query)]
     study = query.scan.study if query.scan else None
     return page.render(
         "review/query.html",
         query=query,
-        owner=queries.owner_for(member, query),
+        owner=query_sight.owner_for(member, query),
         thread=thread,
         steps=[step | {"text": text} if step["action"] == tried else step for step in steps],
         tried=tried,
@@ -72,12 +72,12 @@ def _step(member: Membership, query: Query, action: str, thread: list[dict[str, 
     last = thread[-1] if thread else {}
     if action in ("close", "discard"):
         hint = "A note for the trial's unblinded members."
-    elif queries.coordinates(member) and action == "answer":
+    elif query_sight.coordinates(member) and action == "answer":
         label = "Answer the asker" if query.is_relayed else "Enter the answer"
         hint = CAUTIONS.get(Query.Party.ASKER if query.is_relayed else query.party, hint)
         if query.is_relayed and last.get("action") == "answered":
             label, text = "Release the answer", last["text"]
-    elif queries.coordinates(member):
+    elif query_sight.coordinates(member):
         hint = CAUTIONS.get(query.respondent, hint)
         label = f"Send to the {query.respondent}" if action == "send" else label
         text = last["text"] if query.state == Query.State.DRAFT else ""
@@ -90,7 +90,7 @@ def raise_query(page: TrialPage, **address: int) -> HttpResponse:
     subject = queries.find_subject(page.membership, SUBJECTS[name], pk)
     query = queries.query_about(subject)
     query.raised_by = page.user
-    party = query.respondent if queries.coordinates(page.membership) else ""
+    party = query.respondent if query_sight.coordinates(page.membership) else ""
     return page.form(
         QuestionForm(page.posted),
         lambda values: queries.raise_query(page.user, subject, **values).get_absolute_url(),

@@ -8,9 +8,10 @@ from trialweb.dashboard.templatetags.display import status_label
 from trialweb.dashboard.views.images import default_window
 from trialweb.dashboard.views.proposals import Offers
 from trialweb.reads.cases import Case
+from trialweb.reads.lines import Line
 from trialweb.reads.models import Lesion, Measurement, OrganRegion, Proposal
 from trialweb.reads.organs import LYMPH_NODES
-from trialweb.reads.services import BASELINE_STATUSES, Line
+from trialweb.reads.services import BASELINE_STATUSES
 from trialweb.reads.tracking import ways_back
 from trialweb.scans.models import Phase, Scan
 from trialweb.scans.services import scans_at

@@ -88,7 +88,7 @@ class Query(models.Model):
 
     @property
     def owner(self) -> str:
-        """Whose turn it is, by name. A blinded member or site user is shown `queries.owner_for`."""
+        """Whose turn it is, by name. A blinded member or site user is shown `owner_for`."""
         site = self.patient.site
         names: dict[str, object] = {
             self.Party.SITE: site or "Site",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trialweb.review.models.queries import Query
-from trialweb.review.queries import open_queries, owner_for, waiting_for
+from trialweb.review.query_sight import open_queries, owner_for, waiting_for
 from trialweb.review.worklist.desk import Desk, Item, Link, kind, overseen
 from trialweb.trials.roles import Right
 
