@@ -50,10 +50,27 @@ def block_features(around: Surroundings) -> dict[str, float]:
 
 
 def _denoised(image: Array) -> Array:
-    image = ndimage.median_filter(image, size=(1, 3, 3))
+    image = np.array([_median_of_nine(plane) for plane in image])
     for axis in (1, 2):
         image = ndimage.correlate1d(image, [0.25, 0.5, 0.25], axis)
     return image
+
+
+def _median_of_nine(plane: Array) -> Array:
+    """As `ndimage.median_filter(plane, 3)`, but quicker, since each column of three is sorted once."""
+    padded = np.pad(plane, 1, mode="edge")
+    above, here, below = padded[:-2], padded[1:-1], padded[2:]
+    lowest = np.minimum.reduce(_three_across(np.maximum(np.maximum(above, here), below)))
+    highest = np.maximum.reduce(_three_across(np.minimum(np.minimum(above, here), below)))
+    return _middle(lowest, _middle(*_three_across(_middle(above, here, below))), highest)
+
+
+def _three_across(plane: Array) -> tuple[Array, Array, Array]:
+    return plane[:, :-2], plane[:, 1:-1], plane[:, 2:]
+
+
+def _middle(first: Array, second: Array, third: Array) -> Array:
+    return np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), third))
 
 
 def _blocks(image: Array, mask: NDArray[np.bool_], side: int) -> Array:

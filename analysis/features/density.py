@@ -43,9 +43,16 @@ def _cooccurrence(levels: GreyLevels) -> dict[str, float]:
 def _fluctuations(around: Surroundings) -> NDArray[np.float64]:
     """Each voxel's largest difference from a neighbour that is in its slice and in the lesion."""
     values = around.image[around.mask]
-    highest = ndimage.maximum_filter(np.where(around.mask, around.image, -np.inf), (1, 3, 3))
-    lowest = ndimage.minimum_filter(np.where(around.mask, around.image, np.inf), (1, 3, 3))
-    return np.asarray(np.maximum(highest[around.mask] - values, values - lowest[around.mask]))
+    highest = _nearby(np.maximum, np.where(around.mask, around.image, -np.inf))
+    lowest = _nearby(np.minimum, np.where(around.mask, around.image, np.inf))
+    inside = around.mask[:, 1:-1, 1:-1]
+    return np.asarray(np.maximum(highest[inside] - values, values - lowest[inside]))
+
+
+def _nearby(extreme: np.ufunc, image: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Over the 3 × 3 pixels around each pixel that is not at the edge. Much quicker than SciPy's filters."""
+    image = extreme(extreme(image[:, :-2], image[:, 1:-1]), image[:, 2:])
+    return extreme(extreme(image[..., :-2], image[..., 1:-1]), image[..., 2:])
 
 
 def _gradients(lesion: Lesion, around: Surroundings) -> NDArray[np.float64]:

@@ -36,7 +36,7 @@ def in_plane_diameters(region: Region, geometry: Geometry) -> Diameters:
     Neither spans the gap between separate pieces; holes count as lesion.
     """
     pixel = np.asarray(geometry.spacing[1:])
-    pieces = [(index, outline * pixel) for index, outline in _outlines(region)]
+    pieces = [(index, outline * pixel) for index, outline in _outlines(region, pixel)]
     diameters = [_farthest_pair(outline) for _, outline in pieces]
     lengths = np.array([np.linalg.norm(ends[1] - ends[0]) for ends in diameters])
     # Thin slices often tie; the middle one is the one through the lesion's centre.
@@ -74,10 +74,30 @@ def sizes_agree(mask_mm: float, line_mm: float) -> bool:
     return 0.8 < mask_mm / line_mm < 1.25
 
 
-def _outlines(region: Region) -> Iterator[tuple[int, Points]]:
-    for index, plane in enumerate(region.voxels, start=region.offset[0]):
-        for outline in find_contours(ndimage.binary_fill_holes(np.pad(plane, 1)), 0.5, "high"):
-            yield index, outline - 1 + region.offset[1:]
+def _outlines(region: Region, pixel: Points) -> Iterator[tuple[int, Points]]:
+    """In order of slice, of only those slices that are wide enough to hold the longest diameter."""
+    bounds = np.array([_longest_possible(plane, pixel) for plane in region.voxels])
+    reached = max(
+        np.linalg.norm(np.diff(_farthest_pair(outline * pixel), axis=0))
+        for outline in _traced(region.voxels[bounds.argmax()])
+    )
+    for index in np.flatnonzero(bounds >= reached).tolist():
+        for outline in _traced(region.voxels[index]):
+            yield index + region.offset[0], outline - 1 + region.offset[1:]
+
+
+def _traced(plane: NDArray[np.bool_]) -> list[Points]:
+    return find_contours(ndimage.binary_fill_holes(np.pad(plane, 1)), 0.5, "high")
+
+
+def _longest_possible(plane: NDArray[np.bool_], pixel: Points) -> float:
+    """More than any diameter: the farthest pair of pixels is among the ends of rows, and each has a rim."""
+    rows = np.flatnonzero(plane.any(axis=1))
+    if not rows.size:
+        return 0
+    firsts, lasts = plane[rows].argmax(axis=1), plane.shape[1] - 1 - plane[rows, ::-1].argmax(axis=1)
+    squares = ((rows[:, None] - rows) * pixel[0]) ** 2 + ((lasts[:, None] - firsts) * pixel[1]) ** 2
+    return float(np.sqrt(squares.max()) + 1.01 * pixel.max())
 
 
 def _farthest_pair(outline: Points) -> Points:

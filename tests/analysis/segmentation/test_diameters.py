@@ -76,3 +76,10 @@ def test_a_mask_is_measured_in_the_plane_of_acquisition_in_any_storage_order(
     grid = Geometry(mask.shape, tuple(np.take(spacing, order)), axes=axes)
     found = mask_diameters(Region.from_mask(mask), grid)
     assert (found.long_mm, found.short_mm) == pytest.approx((long_mm, short_mm), abs=1.5)
+
+
+@given(seed=st.integers(0, 999), pixel=st.tuples(st.floats(0.3, 3), st.floats(0.3, 3)))
+def test_no_slice_measured_alone_is_longer_than_the_whole_masks_diameter(seed, pixel):
+    mask = np.random.default_rng(seed).random((6, 7, 9)) < 0.35
+    alone = [measure(plane[None], (5, *pixel)).long_mm for plane in mask if plane.any()]
+    assert measure(mask, (5, *pixel)).long_mm == pytest.approx(max(alone))
