@@ -61,13 +61,18 @@ class BucketStorage(S3Storage):
             with body:
                 yield from body.iter_chunks(CHUNK_BYTES)
 
+    @_reaching()
+    def part(self, name: str, from_end: int, count: int) -> bytes:
+        found = self._found(name)
+        start = found["Size"] - from_end
+        wanted = f"bytes={start}-{start + count - 1}"
+        return self._client.get_object(Bucket=self.bucket_name, Key=found["Key"], Range=wanted)["Body"].read()
+
     def exists(self, name: str) -> bool:
         return self._listed(name) is not None
 
     def get_modified_time(self, name: str) -> datetime:
-        if (found := self._listed(name)) is None:
-            raise FileNotFoundError(name)
-        return found["LastModified"]
+        return self._found(name)["LastModified"]
 
     @_reaching()
     def listdir(self, name: str) -> tuple[list[str], list[str]]:
@@ -93,6 +98,11 @@ class BucketStorage(S3Storage):
         key = self._normalize_name(name)
         found = self._client.list_objects_v2(Bucket=self.bucket_name, Prefix=key, MaxKeys=1)
         return next((each for each in found.get("Contents", []) if each["Key"] == key), None)
+
+    def _found(self, name: str) -> dict[str, Any]:
+        if (found := self._listed(name)) is None:
+            raise FileNotFoundError(name)
+        return found
 
     def _download(self, name: str, file: IO[bytes]) -> None:
         if promised_hash(name) not in ("", copy_chunks(self.chunks(name), file)):

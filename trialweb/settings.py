@@ -105,7 +105,6 @@ MIDDLEWARE = [
     "trialweb.accounts.idle.time_out",
     "trialweb.accounts.two_factor.require",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "trialweb.server.outages.StorageOutage",
 ]
 ROOT_URLCONF = "trialweb.urls"
 

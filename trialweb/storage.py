@@ -42,6 +42,11 @@ class LocalStorage(FileSystemStorage):
         with self.open(name) as file:
             yield from file.chunks(CHUNK_BYTES)
 
+    def part(self, name: str, from_end: int, count: int) -> bytes:
+        with self.open(name) as file:
+            file.seek(-from_end, os.SEEK_END)
+            return file.read(count)
+
     def _save(self, name: str, content: "File[Any]") -> str:
         draft = Path(self.path(f"{name}.{uuid.uuid4().hex}.part"))
         try:
@@ -84,6 +89,11 @@ def local_copy(name: str) -> AbstractContextManager[Path]:
 def stored_chunks(name: str) -> Iterator[bytes]:
     """From the storage itself, never from a cache."""
     return default_storage.chunks(name)  # type: ignore[attr-defined]
+
+
+def stored_part(name: str, *, from_end: int, count: int) -> bytes:
+    """`count` bytes, starting `from_end` bytes before the end, without fetching the rest."""
+    return default_storage.part(name, from_end, count)  # type: ignore[attr-defined]
 
 
 def copy_chunks(chunks: Iterable[bytes], file: IO[bytes] | None = None) -> str:

@@ -7,16 +7,28 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 
+import numpy as np
 import pytest
 from botocore.config import Config
+from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
+from django.urls import reverse
 
 from analysis.errors import InputError
 from tests.server import free_port
 from tests.system.servers import s3_client, s3_server
+from tests.web.cast import ball_volume, run_jobs
+from tests.web.importing import imported
+from tests.web.rest.world import token_of
 from trialweb.file_cache import FileCache
+from trialweb.jobs.models import Job
+from trialweb.reads.exports import ImageExport
+from trialweb.scans.services import scans_at
+from trialweb.scans.uploads import discard_finished_uploads, upload_study
+from trialweb.scans.voxels import load_slice
 from trialweb.server.configuration import bucket
 from trialweb.storage import DamagedFile, StorageUnavailable, files_in, local_copy, store
+from workers.runner import run_job
 
 
 @pytest.fixture(scope="module")
@@ -118,6 +130,51 @@ def test_wrong_settings_are_refused(monkeypatch, tmp_path, url, size, unset, wor
         monkeypatch.setenv(name, "" if name == unset else "given")
     with pytest.raises(InputError, match=words):
         bucket(url, tmp_path, size)
+
+
+def test_scans_tables_and_exports_go_through_the_bucket(use_bucket, cast, tmp_path):
+    lesion = cast.drawn(cast.patient(), {-5: 24})
+    imported(cast, "subject,arm\nP1,A")
+    export = ImageExport(lesion.read, lesion.measurements.get().timepoint)
+    export.request()
+    run_jobs()
+    assert b"".join(export.download(export.job()).streaming_content).startswith(b"PK")
+    volume = ball_volume(12, seed=99)
+    (waiting,) = cast.entry(volume).scans
+    for index in (0, len(volume.voxels) // 2, len(volume.voxels) - 1):
+        np.testing.assert_array_equal(load_slice(waiting, index), volume.voxels[index])
+    discard_finished_uploads()
+    assert files_in("incoming") == []
+    assert all(hashlib.sha256(path.read_bytes()).hexdigest() == path.stem for path in on_disk(tmp_path))
+
+
+def test_an_outage_postpones_a_job_and_answers_a_request_with_503(use_bucket, cast, client, tmp_path):
+    timepoint = cast.timepoint(cast.patient(), -5)
+    job = upload_study(cast.coordinator, timepoint, cast.study(timepoint))
+    use_bucket(**away())
+    run_job(job.pk)
+    job.refresh_from_db()
+    assert (job.state, job.message) == ("queued", "Waiting for the file storage, which cannot be reached.")
+    use_bucket()
+    run_job(job.pk)
+    scan = scans_at(timepoint).get()
+
+    use_bucket(**away(), cache_folder=tmp_path / "empty")
+    client.force_login(cast.manager)
+    client.raise_request_exception = False
+    page = client.get(
+        reverse("scan-thumbnail", args=[cast.trial.pk, scan.pk]), headers={"Accept": "text/html"}
+    )
+    assert page.status_code == 503
+    assert "file storage cannot be reached" in page.text
+    answer = client.post(
+        f"/api/v1/trials/{cast.trial.pk}/imports",
+        {"files": ContentFile(b"subject,arm\nP1,A", "arms.csv")},
+        headers={"Authorization": f"Bearer {token_of(cast.manager, cast.trial)}"},
+    )
+    assert answer.status_code == 503
+    assert "file storage cannot be reached" in answer.json()["detail"]
+    assert not Job.objects.filter(kind="import_tables").exists()
 
 
 def holding(cache, name):

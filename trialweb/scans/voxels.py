@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from analysis.imaging.volume import Region, Volume
 from trialweb.scans.models import Scan
-from trialweb.storage import content_hash, local_copy, store
+from trialweb.storage import content_hash, local_copy, promised_hash, store, stored_part
 
 
 class StagedVolume:
@@ -35,7 +35,13 @@ def load_slices(scan: Scan, axis: int, first: int, count: int) -> NDArray[Any]:
 
 
 def load_slice(scan: Scan, index: int) -> NDArray[Any]:
-    return np.array(load_slices(scan, 0, index, 1)[0])
+    if promised_hash(scan.volume_file):
+        return np.array(load_slices(scan, 0, index, 1)[0])
+    # An inbox's volume is never cached, so each thumbnail would fetch the whole of it.
+    slices, rows, columns = scan.geometry.shape
+    size = rows * columns * np.dtype(scan.dtype).itemsize
+    content = stored_part(scan.volume_file, from_end=(slices - index) * size, count=size)
+    return np.frombuffer(content, scan.dtype).reshape(rows, columns).copy()
 
 
 def values_within(scan: Scan, region: Region) -> NDArray[Any]:

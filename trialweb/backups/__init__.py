@@ -1,0 +1,1 @@
+"""Backing up an installation, restoring one, and checking its stored files."""

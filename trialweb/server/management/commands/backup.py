@@ -1,0 +1,29 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import BaseCommand
+from django.db import OperationalError
+
+from analysis.errors import InputError
+from trialweb.backups.making import back_up
+
+
+class Command(BaseCommand):
+    help = "Back up the database, the stored files and the secret key. The server may go on running."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("target", type=Path, metavar="DIR_OR_FILE", help="a new folder, or a new .zip")
+        parser.add_argument(
+            "--despite-damage", action="store_true", help="leave out stored files that are missing or damaged"
+        )
+
+    def handle(self, *, target: Path, despite_damage: bool, **options: Any) -> None:
+        try:
+            manifest = back_up(target.resolve(), despite_damage=despite_damage)
+        except (OSError, OperationalError) as error:
+            raise InputError(f"The backup to {target} failed: {error}") from error
+        for fault in manifest.faults:
+            self.stderr.write(fault)
+        self.stdout.write(f"Backed up to {target}. It is not encrypted, so keep it as safe as the server.")
