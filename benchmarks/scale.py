@@ -3,11 +3,12 @@
 python -m benchmarks.scale [--patients N] [--folder FOLDER] [--build-only]
 
 The trial is imported from generated tables and served by `trialweb serve`. A FOLDER is kept, and reused.
+A copy of it then becomes a central review, and is timed for its manager and for a blinded reader.
 """
 
 import argparse
 import csv
-import re
+import shutil
 import tempfile
 import time
 from datetime import date, timedelta
@@ -15,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.web import Session
+from benchmarks.web import Session, tab_pages
 from tests.server import run_command, running, wait_until
 
 VISITS, ORGANS, FEATURES = 10, ("liver", "liver", "lung", "lung", "adrenal"), 20
@@ -34,6 +35,24 @@ trial = Trial.objects.get()
 for design in Design.of("auto", features="imported", covariates=["age"]), Design.of("size-change"):
     request_training(trial.memberships.get().user, trial, design)
 """
+CENTRAL_REVIEW = f"""
+from trialweb.accounts.models import User
+from trialweb.review.assignments import assign
+from trialweb.review.queries import raise_query
+from trialweb.trials.models import Trial
+from trialweb.trials.services import add_member
+Trial.objects.update(central_review=True, readers_per_patient=2)
+trial, owner = Trial.objects.get(), User.objects.get()
+patients = list(trial.patients.all())
+for seat in "first", "second":
+    reader = User.objects.create_user(seat, password={PASSWORD!r})
+    add_member(owner, trial, reader, role="reader")
+    assign(owner, patients, reader, seat)
+for patient in patients[::4]:
+    raise_query(owner, patient, text="Please check the start of treatment.")
+"""
+REVIEW_PAGES = ["", "activity.json", "patients/", "patients/1/", "jobs/", "queries/"]
+MANAGERS_PAGES = ["assignments/", "adjudications/", "readers/", "schedule/", "audit/", "members/", "scans/"]
 
 
 def write_tables(folder: Path, patients: int) -> list[Path]:
@@ -81,8 +100,14 @@ def build(folder: Path, patients: int) -> None:
 
 def paths(session: Session) -> list[str]:
     """The pages that the trial's navigation reaches and some below them, and every list of the API."""
-    below = ["patients/1/", "models/1/", "models/1/report/", "models/new/", "feature-sets/", "patients/?page=10"]
-    tabs = re.findall(r'<nav class="tabs".*?</nav>', session.read("/trials/1/").decode(), re.DOTALL)[0]
+    below = [
+        "patients/1/",
+        "models/1/",
+        "models/1/report/",
+        "models/new/",
+        "feature-sets/",
+        "patients/?page=10",
+    ]
     routes = session.json("/api/v1/openapi.json")["paths"]
     lists = [
         path.replace("{trial_id}", "1")
@@ -93,7 +118,7 @@ def paths(session: Session) -> list[str]:
         )
     ]
     tables = [f"/api/v1/trials/1/{table['name']}" for table in session.json("/api/v1/trials/1")["tables"]]
-    pages = [*re.findall(r'href="(/[^"]+)"', tabs), *(f"/trials/1/{page}" for page in below)]
+    pages = [*tab_pages(session), *(f"/trials/1/{page}" for page in below)]
     return list(
         dict.fromkeys([*pages, *(path for path in lists if "{" not in path and "." not in path), *tables])
     )
@@ -104,12 +129,38 @@ def is_idle(session: Session) -> bool:
     return not any(time.sleep(2) or session.json("/trials/1/activity.json")["unfinished"] for _ in range(3))
 
 
-def measure(session: Session) -> None:
+def measure(session: Session, paths: list[str]) -> None:
     print(f"{'ms':<52}{'first':>7}{'median':>8}{'95th':>7}")
-    for path in paths(session):
+    for path in paths:
         first, *others = (1000 * session.seconds(path) for _ in range(REQUESTS + 1))
         print(f"{path:<52}{first:7.0f}{np.median(others):8.0f}{np.percentile(others, 95):7.0f}", flush=True)
-    print(f"Full export: {session.seconds('/api/v1/trials/1/export.zip'):.1f} s")
+
+
+def signed_in(url: str, username: str) -> Session:
+    session = Session(url)
+    session.sign_in(username, PASSWORD)
+    return session
+
+
+def measure_trial(folder: Path) -> None:
+    with running(folder, "serve") as server:
+        session, started = signed_in(server.url, "owner"), time.monotonic()
+        wait_until(lambda: is_idle(session), 1200, "the workers")
+        print(f"Models trained and digests made in {time.monotonic() - started:.0f} s")
+        measure(session, paths(session))
+        print(f"Full export: {session.seconds('/api/v1/trials/1/export.zip'):.1f} s")
+
+
+def measure_review(folder: Path) -> None:
+    done = run_command(folder / "data", "shell", "-c", CENTRAL_REVIEW)
+    assert done.returncode == 0, done.stdout + done.stderr
+    with running(folder, "serve") as server:
+        manager = signed_in(server.url, "owner")
+        wait_until(lambda: is_idle(manager), 1200, "the workers")
+        print("The manager of a central review")
+        measure(manager, ["/", *(f"/trials/1/{page}" for page in REVIEW_PAGES + MANAGERS_PAGES)])
+        print("A blinded reader who has every patient")
+        measure(signed_in(server.url, "first"), ["/", *(f"/trials/1/{page}" for page in REVIEW_PAGES)])
 
 
 def main() -> None:
@@ -125,12 +176,9 @@ def main() -> None:
             build(folder, options.patients)
         if options.build_only:
             return
-        with running(folder, "serve") as server:
-            session, started = Session(server.url), time.monotonic()
-            session.sign_in("owner", PASSWORD)
-            wait_until(lambda: is_idle(session), 1200, "the workers")
-            print(f"Models trained and digests made in {time.monotonic() - started:.0f} s")
-            measure(session)
+        measure_trial(folder)
+        shutil.copytree(folder / "data", Path(scratch, "review/data"))
+        measure_review(Path(scratch, "review"))
 
 
 if __name__ == "__main__":

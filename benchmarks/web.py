@@ -29,3 +29,9 @@ class Session:
         started = time.perf_counter()
         self.read(path)
         return time.perf_counter() - started
+
+
+def tab_pages(session: Session) -> list[str]:
+    """The pages that the first trial's navigation reaches."""
+    tabs = re.findall(r'<nav class="tabs".*?</nav>', session.read("/trials/1/").decode(), re.DOTALL)[0]
+    return re.findall(r'href="(/[^"]+)"', tabs)
