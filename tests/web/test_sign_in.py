@@ -6,6 +6,8 @@ import pytest
 import requests
 from allauth.mfa.models import Authenticator
 from allauth.socialaccount.models import SocialAccount
+from allauth.socialaccount.providers import registry
+from allauth.socialaccount.providers.openid_connect.provider import OpenIDConnectProvider
 from django.contrib.sessions.models import Session
 from django.core.management import call_command
 from django.test import Client
@@ -216,6 +218,7 @@ def test_an_installation_may_require_a_second_factor(settings):
 
 @pytest.fixture
 def provider(settings):
+    registry.register(OpenIDConnectProvider)
     with running_provider() as server:
         settings.OIDC_ISSUER = server.issuer
         settings.SOCIALACCOUNT_PROVIDERS = configuration.providers(server.issuer, CLIENT, SECRET)
@@ -299,6 +302,12 @@ def test_bad_settings_are_refused(check, values):
 def test_every_response_has_a_strict_policy(client, path):
     policy = client.get(path)["Content-Security-Policy"]
     assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
+
+
+def test_a_page_with_plots_allows_inline_styles_and_no_more(cast, client):
+    client.force_login(cast.manager)
+    policy = client.get(reverse("response", args=[cast.trial.pk]))["Content-Security-Policy"]
+    assert [rule for rule in policy.split("; ") if "unsafe" in rule] == ["style-src 'self' 'unsafe-inline'"]
 
 
 def test_no_template_has_what_the_policy_would_drop():

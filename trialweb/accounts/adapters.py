@@ -33,7 +33,7 @@ def _leave(request: HttpRequest, text: str, level: int = messages.ERROR) -> NoRe
 
 class Accounts(DefaultAccountAdapter):
     error_messages = DefaultAccountAdapter.error_messages | {
-        LOCKED: "Too many wrong tries. Wait 15 minutes, or ask whoever runs this server to unlock the account."
+        LOCKED: "Too many wrong tries. Wait 15 minutes, or ask whoever runs this server to unlock it."
     }
 
     def is_open_for_signup(self, request: HttpRequest) -> bool:

@@ -6,27 +6,19 @@ from django.http import HttpRequest, HttpResponse
 
 View = Callable[[HttpRequest], HttpResponse]
 
-# Plotly adds an empty style element, and fills it from its script.
-EMPTY_STYLE = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
-POLICY = "; ".join(
-    [
-        "default-src 'none'",
-        "script-src 'self'",
-        f"style-src 'self' {EMPTY_STYLE}",
-        # A plot is saved by way of a picture in memory.
-        "img-src 'self' data: blob:",
-        "connect-src 'self' data:",
-        "form-action 'self'",
-        "base-uri 'none'",
-        "frame-ancestors 'none'",
-    ]
+DRAWS_PLOTS = "trialweb.draws_plots"
+POLICY = "default-src 'none'; script-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+PLAIN_PAGES = f"{POLICY}; style-src 'self'; img-src 'self' data: blob:; connect-src 'self'"
+# Plotly writes style elements and attributes that differ by version, and gives a picture as a data URL.
+PLOT_PAGES = (
+    f"{POLICY}; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; connect-src 'self' data:"
 )
 
 
 def content_policy(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
-        response["Content-Security-Policy"] = POLICY
+        response["Content-Security-Policy"] = PLOT_PAGES if DRAWS_PLOTS in request.META else PLAIN_PAGES
         return response
 
     return middleware
