@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+# Begun first, so that no core is left idle at the end while another works through one of them.
+SLOW = ("tests/system/", "tests/web/access/", "tests/journeys/", "tests/web/")
 
 
 @pytest.fixture(scope="session")
@@ -18,6 +21,17 @@ def shared_data():
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail the run if any test is skipped")
+
+
+def pytest_configure():
+    # At its usual pace, the garbage collector walks the loaded libraries again and again.
+    gc.set_threshold(50_000)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        items.sort(key=lambda item: [not item.nodeid.startswith(folder) for folder in SLOW])
 
 
 def pytest_sessionfinish(session):

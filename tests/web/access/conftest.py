@@ -1,4 +1,3 @@
-import gc
 import logging
 
 import pytest
@@ -22,10 +21,7 @@ def seeded(django_db_setup, django_db_blocker, no_networks, tmp_path_factory):
         patch.setattr(api, "get_openapi_schema", lambda **_: schema)
         with override_settings(STORAGES=files):
             made = Review()
-        # Thousands of requests would otherwise have the collector walk the loaded libraries again and again.
-        gc.freeze()
         yield made, files
-        gc.unfreeze()
         transaction.set_rollback(True)
 
 
