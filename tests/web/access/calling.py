@@ -15,6 +15,7 @@ from django.test import Client
 
 from tests.web.access.bodies import BODIES
 from tests.web.rest.world import undone
+from trialweb.reads.models import StoredDigest
 
 Answer = namedtuple("Answer", "status location text changed")
 
@@ -46,6 +47,12 @@ class Caller:
                 response = self._send(route, self.ids | ids)
                 text = _shown(response)
             after = {table: _rows(table) for table in written - UNWATCHED}
+            is_looking = route.method == "get" and "reads_storeddigest" in written
+            digests = list(StoredDigest.objects.all()) if is_looking else []
+        if digests:
+            # Kept as a server keeps them, since deriving them for each request takes most of its time.
+            StoredDigest.objects.all().delete()
+            StoredDigest.objects.bulk_create(digests)
         changed = {table for table, rows in after.items() if rows != _rows(table)}
         return Answer(response.status_code, response.get("Location", ""), text, changed)
 
