@@ -36,7 +36,7 @@ def restore(source: Path, *, new_secret_key: bool = False) -> Manifest:
         # Files come before the rows that name them, so that a restore which is cut short can be run again.
         _store_files(backup)
         replaced = _clear_database()
-        MigrationExecutor(connection).migrate(manifest.migrations)
+        _migrate_to(manifest.migrations)
         if key:
             _keep_secret_key(key)
         _load_rows(backup, tables)
@@ -107,6 +107,13 @@ def _clear_database() -> str:
         for name in {*rows.tables_of(state.apps), MigrationRecorder.Migration._meta.db_table} & set(present):
             editor.execute(editor.sql_delete_table % {"table": editor.quote_name(name)})
     return "".join(f", in place of the unused {end}" for end in ends)
+
+
+def _migrate_to(migrations: list[tuple[str, str]]) -> None:
+    """Only the last of them are targets, since Django would go back to one that it has passed."""
+    executor = MigrationExecutor(connection)
+    passed = {parent.key for each in migrations for parent in executor.loader.graph.node_map[each].parents}
+    executor.migrate([each for each in migrations if each not in passed])
 
 
 @transaction.atomic
