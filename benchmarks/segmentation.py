@@ -1,4 +1,4 @@
-"""Dice and CPU time of every segmenter on public data. docs/segmentation.md gives the method.
+"""Dice and CPU time of every segmenter on public data. docs/methods/segmentation.md gives the method.
 
 python benchmarks/segmentation.py DATA_FOLDER [--split validation] [--short-axis] [--only COLLECTION ...]
 """

@@ -1,4 +1,4 @@
-"""Accuracy and CPU time of registration and lesion tracking. docs/tracking.md gives the method.
+"""Accuracy and CPU time of registration and lesion tracking. docs/methods/segmentation.md gives the method.
 
 python benchmarks/tracking.py landmarks DATA_FOLDER
 python benchmarks/tracking.py deformed DATA_FOLDER [--seed N]

@@ -1,4 +1,4 @@
-"""One patient's rows of SDTM and ADaM. See docs/cdisc-export.md."""
+"""One patient's rows of SDTM and ADaM. See docs/reference/cdisc.md."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Tumour response calls and endpoints, in exact decimals, each with its reason. See docs/response.md."""
+"""Response calls and endpoints, in exact decimals, each with its reason. See docs/methods/response.md."""
 
 from analysis.response.assessment import assess, assess_as_of
 from analysis.response.best import response_rate

@@ -9,7 +9,7 @@ from analysis.response.records import Subject
 
 @dataclass(frozen=True, kw_only=True)
 class Protocol:
-    """Every setting is described in docs/response.md. A value out of range raises InputError."""
+    """Every setting is described in docs/methods/response.md. A value out of range raises InputError."""
 
     origin: Literal["treatment-start", "randomisation"] = "treatment-start"
     round_percent: bool = False

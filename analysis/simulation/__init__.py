@@ -1,4 +1,4 @@
-"""A simulated trial: patients, their reader's findings and CT phantoms. See docs/demo.md."""
+"""A simulated trial: patients, their reader's findings and CT phantoms. See docs/methods/simulation.md."""
 
 from analysis.simulation.patients import DEFAULT_SEED, simulate_patient
 from analysis.simulation.records import (

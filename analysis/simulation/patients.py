@@ -19,7 +19,8 @@ from analysis.simulation.records import (
     SimulatedVisit,
 )
 
-# The first seed whose 60 patients show the mix of outcomes in docs/demo.md. No model's score had a say.
+# The first seed whose 60 patients show the mix of outcomes in docs/methods/simulation.md.
+# No model's score had a say.
 DEFAULT_SEED = 2
 
 _FIRST_START = date(2024, 2, 5)

@@ -1,4 +1,7 @@
-"""From users' sheets to patients' records: propose a mapping, then interpret it. See docs/tables.md."""
+"""From users' sheets to patients' records: propose a mapping, then interpret it.
+
+See docs/reference/tables.md.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping

@@ -1,4 +1,4 @@
-"""Find a prior scan's lesions again on a follow-up. See docs/tracking.md.
+"""Find a prior scan's lesions again on a follow-up. See docs/methods/segmentation.md.
 
 Importing this package does not load SimpleITK.
 """

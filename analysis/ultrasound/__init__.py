@@ -1,1 +1,1 @@
-"""Quantitative ultrasound from raw RF frames. docs/ultrasound-method.md gives the formulas."""
+"""Quantitative ultrasound from raw RF frames. docs/methods/ultrasound.md gives the formulas."""

@@ -1,4 +1,4 @@
-"""RF frames from the files that scanners and research code write. docs/ultrasound-files.md has the rules.
+"""RF frames from the files of scanners and research code. See docs/reference/ultrasound-files.md.
 
 No format needs SimpleITK, so the web process may read them all. Messages name neither the file nor an
 option, so that forms and commands can both show them.

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from tests.server import run_command, running
 
 PASSWORD = "a long enough phrase"
-MANUAL = Path(__file__).parents[2] / "docs" / "api.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/api.md"
 NEW_TRIAL = f"""
 from trialweb.accounts.models import User
 from trialweb.trials.services import create_trial

@@ -49,7 +49,7 @@ def page(cast, user, name, *arguments, **query):
 def documented_check(export):
     """The manual's recipe, which shares no code with the product."""
     recipe = {}
-    exec(re.search(r"```python\n(.*?)```", (DOCS / "review/audit.md").read_text(), re.S)[1], recipe)
+    exec(re.search(r"```python\n(.*?)```", (DOCS / "reference/audit.md").read_text(), re.S)[1], recipe)
     return recipe["check"](export)
 
 

@@ -1,4 +1,4 @@
-"""The rows of a trial that one member may see. docs/review/blinding.md gives the rules."""
+"""The rows of a trial that one member may see. docs/reference/central-review.md gives the rules."""
 
 import hmac
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""A reader signs each visit, and changes a signed one only by an amendment. See docs/review/reading.md."""
+"""A reader signs each visit, and changes a signed one only by an amendment. See docs/guides/reader.md."""
 
 from dataclasses import dataclass
 

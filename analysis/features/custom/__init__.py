@@ -1,4 +1,4 @@
-"""pyradiomics under a user's own parameter file. See docs/pyradiomics.md."""
+"""pyradiomics under a user's own parameter file. See docs/methods/pyradiomics.md."""
 
 import math
 

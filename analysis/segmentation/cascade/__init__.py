@@ -1,4 +1,4 @@
-"""The liver and its tumours, found by two 2D U-Nets in turn. See docs/cascade.md.
+"""The liver and its tumours, found by two 2D U-Nets in turn. See docs/methods/cascade.md.
 
 Importing this loads neither ONNX Runtime nor SimpleITK.
 """

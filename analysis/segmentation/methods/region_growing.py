@@ -2,7 +2,7 @@
 
 Each slice gets a terrain: the evidence of its grey values plus the shape expected there, which comes from
 the reader's lines on the marked slice and from the slice before on the others. Lengths are in radii, as in
-`Patch`. docs/segmentation.md describes the method and how its constants were chosen.
+`Patch`. docs/methods/segmentation.md describes the method and how its constants were chosen.
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""CDISC SDTM's DM, TU, TR and RS, and ADaM's ADSL. See docs/sdtm.md."""
+"""CDISC SDTM's DM, TU, TR and RS, and ADaM's ADSL. See docs/reference/cdisc.md."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 

@@ -1,4 +1,4 @@
-"""Training and fine-tuning the liver cascade. See docs/cascade.md."""
+"""Training and fine-tuning the liver cascade. See docs/methods/cascade.md."""
 
 from analysis.training.liver.batches import Extras
 from analysis.training.liver.scans import LabelledScan

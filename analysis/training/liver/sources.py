@@ -51,7 +51,9 @@ def _arrays(path: Path) -> Iterator[Any]:
         with np.load(path) as stored:
             yield stored
     except (BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path.name} cannot be read as the arrays that docs/cascade.md lists.") from error
+        raise InputError(
+            f"{path.name} cannot be read as the arrays that docs/reference/commands.md lists."
+        ) from error
 
 
 def simulated_scans(count: int, first: int = FIRST_SIMULATED) -> Iterator[LabelledScan]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from analysis.response import Protocol
 
-MANUAL = Path(__file__).parents[3] / "docs" / "response.md"
+MANUAL = Path(__file__).parents[3] / "docs/methods/response.md"
 
 
 def test_the_example_prints_what_it_shows():

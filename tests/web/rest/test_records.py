@@ -240,7 +240,7 @@ def test_the_documented_example_gives_a_partial_response(world, monkeypatch, cap
     values = {"API": "/api/v1", "TRIAL": str(world.trial.pk), "TOKEN": world.token}
     for name, value in values.items():
         monkeypatch.setenv(name, value)
-    page = (Path(__file__).parents[3] / "docs" / "api-writing.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/reference/api-writing.md").read_text()
     exec(re.search(r"```python\n(.*?)```", page, re.S)[1], {})
     # 40 to 26 mm is 35% smaller.
     assert capsys.readouterr().out == "PR\n"
