@@ -59,7 +59,7 @@ def describe():
     with ZipFile(file) as archive:
         tables = {name: archive.read(name).decode() for name in archive.namelist()}
     voxels = [hashlib.sha256(load_volume(scan).voxels).hexdigest() for scan in Scan.objects.order_by("pk")]
-    return {"tables": tables, "voxels": voxels, "key": settings.SECRET_KEY}
+    return {"tables": tables, "voxels": voxels, "key": (settings.DATA_DIR / "secret-key").read_text()}
 
 
 if __name__ == "__main__":
