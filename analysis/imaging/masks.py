@@ -16,6 +16,8 @@ from analysis.imaging.layout import Layout
 from analysis.imaging.pixels import Pixels
 from analysis.imaging.planes import Plane, read_plane
 
+# A real contour crosses each row a few times.
+MAX_CROSSINGS = 1_000_000
 # In slices: how far a contour or frame may lie from the slice it belongs to.
 _ON_SLICE = 0.25
 _OUTSIDE = "part of it lies outside the scan"
@@ -124,6 +126,8 @@ def _toggle_inside(plane: Mask, polygon: NDArray[np.float64]) -> None:
     counts = last - first
     if not counts.any():
         return
+    if counts.sum() > MAX_CROSSINGS:
+        raise InputError(f"a contour crosses rows of pixels more than {MAX_CROSSINGS:,} times")
     edges = np.repeat(np.arange(len(start)), counts)
     rows = np.arange(len(edges)) - np.repeat(np.cumsum(counts) - last, counts)
     origin, change = start[edges], (end - start)[edges]

@@ -48,6 +48,8 @@ def _planes(slices: Runs, shape: tuple[int, int, int]) -> Iterator[tuple[int, ND
         )
         if not (fits and 0 <= index < shape[0]):
             raise InputError("The painted region reaches outside the scan.")
+        if sum(lengths) > size:
+            raise InputError(f"The runs of a slice come to more than its {size:,} pixels.")
         if runs:
             plane = np.zeros(size, dtype=bool)
             for start, length in zip(starts, lengths, strict=True):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,6 +49,16 @@ class Model(BaseModel):
     # For each encoded input: its least and greatest value in training.
     least: Array
     greatest: Array
+
+    @classmethod
+    def from_stored(cls, stored: object) -> Self:
+        """Parts that do not fit together show in scoring one patient, so that is tried here."""
+        try:
+            model = cls.model_validate(stored)
+            model.score_rows({"": {}}, {})
+        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
+            raise InputError("The stored model is damaged, or was made by a later version.") from error
+        return model
 
     @property
     def is_probability(self) -> bool:

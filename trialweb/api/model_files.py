@@ -41,7 +41,7 @@ def inputs_file(membership: Membership, predictor: Predictor) -> HttpResponse:
     patients = Patient.objects.visible_to(membership.user).filter(trial=trial)
     rows = build_cohort(load_cases(trial, patients), predictor.design).rows
     scored = dict(predictor.predictions.filter(CURRENT).values_list("patient", "inputs_hash"))
-    model = predictor.model and Model.model_validate(predictor.model.parameters)
+    model = predictor.model and Model.from_stored(predictor.model.parameters)
     own = ["patient", "label", "as_scored", "simulated"]
     names = list(dict.fromkeys(name for row in rows for name in row.values))
     headings = {name: f"input:{name}" if name in own or name.startswith("input:") else name for name in names}

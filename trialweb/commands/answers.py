@@ -229,7 +229,9 @@ def _save(path: Path, sheets: list[Sheet], mappings: dict[str, SheetMapping]) ->
 
 def _load(path: Path, sheets: list[Sheet]) -> dict[str, SheetMapping]:
     if path.stat().st_size > MAX_MAPPING_BYTES:
-        raise InputError(f"{path} is too large to be a mapping.")
+        raise InputError(
+            f"{path} is too large to be a mapping: the limit is {MAX_MAPPING_BYTES // 10**6} MB."
+        )
     try:
         entries = json.loads(path.read_bytes()).items()
         named = [(_named_sheet(name, sheets), entry) for name, entry in entries]

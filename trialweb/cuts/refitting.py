@@ -85,7 +85,7 @@ def _locked(
         )
     if predictor.problem or predictor.is_stale:
         raise InputError(predictor.problem or "It is locked, and has yet to be applied to the latest data.")
-    fitted = Model.model_validate(model.parameters)
+    fitted = Model.from_stored(model.parameters)
     inputs = {row.case.patient.pk: fingerprint(identifying(fitted, row.values)) for row in cohort.rows}
     return [each for each in _current(predictor) if inputs.get(each.patient_id) == each.inputs_hash]
 

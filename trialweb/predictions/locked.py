@@ -39,7 +39,7 @@ def apply_locked(predictor: Predictor, revision: int, cohort: Cohort) -> Callabl
             f"The locked model predicts “{stored.outcome_title}”, "
             f"but this trial's outcome is “{predictor.outcome_title}”."
         )
-    model, notes = Model.model_validate(stored.parameters), notes_on(cohort)
+    model, notes = Model.from_stored(stored.parameters), notes_on(cohort)
     # The first of each patient's out-of-fold predictions is the one made in training.
     trained_on = {
         each.patient_id: each for each in stored.predictions.filter(out_of_fold=True).order_by("-id")

@@ -146,7 +146,7 @@ def supersede(predictions: QuerySet[Prediction]) -> int:
 
 
 def new_predictions(predictor: Predictor, model: TrainedModel, scored: list[Scored]) -> list[Prediction]:
-    fitted = Model.model_validate(model.parameters)
+    fitted = Model.from_stored(model.parameters)
     return [
         Prediction(
             predictor=predictor,

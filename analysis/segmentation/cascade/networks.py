@@ -43,14 +43,15 @@ class Network:
             self._limits = Limits(content)
             self._limits.check(*LARGEST_SLICE)
             self._session = open_network(content)
+            inputs = [(each.name, each.shape) for each in self._session.get_inputs()]
         # ONNX Runtime's errors share no narrower base.
         except Exception as error:
             raise self._refusal(f"cannot be loaded: {error}") from error
-        inputs = self._session.get_inputs()
-        if len(inputs) != 1 or len(inputs[0].shape) != 4 or inputs[0].shape[1] not in _CHANNELS[role]:
+        name, shape = inputs[0] if len(inputs) == 1 else ("", ())
+        if len(shape) != 4 or shape[1] not in _CHANNELS[role]:
             channels = " or ".join(map(str, _CHANNELS[role]))
             raise self._refusal(f"must have one input, of shape (1, {channels}, rows, columns).")
-        self._input, self._channels = inputs[0].name, inputs[0].shape[1]
+        self._input, self._channels = name, shape[1]
 
     def __call__(self, planes: NDArray[Any]) -> NDArray[np.float32]:
         """The probabilities (rows, columns) for one slice's planes (channels, rows, columns)."""

@@ -24,8 +24,16 @@ _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _XPT = b"HEADER RECORD*******LIB"
 _XLSX_PART = "xl/workbook.xml"
 _ODS_PART = "content.xml"
-# RuntimeError is how zipfile reports a password, or an unknown compression.
-_DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError)
+# zipfile reports a password or an unknown compression as RuntimeError, and a wild offset as ValueError.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    gzip.BadGzipFile,
+    zlib.error,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    OverflowError,
+)
 
 
 def read_grids(path: Path, name: str) -> list[Grid]:
@@ -35,6 +43,8 @@ def read_grids(path: Path, name: str) -> list[Grid]:
             return list(_file_grids(name, path, budget, among_others=False))
         files = [file for file in sorted(path.iterdir()) if file.is_file() and _is_table(file)]
         return [grid for file in files for grid in _file_grids(file.name, file, budget, among_others=True)]
+    except InputError:
+        raise
     except _DAMAGE as error:
         raise InputError(f"{name} is a damaged or password-protected workbook or archive.") from error
     except OSError as error:
@@ -58,6 +68,16 @@ def _file_grids(name: str, path: Path, budget: Budget, *, among_others: bool) ->
     return _grids(name, content, budget, in_archive=False, among_others=among_others)
 
 
+def _open_archive(name: str, content: bytes) -> zipfile.ZipFile:
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    # zipfile puts no bound on what the other methods unpack in one step.
+    if any(
+        part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for part in archive.infolist()
+    ):
+        raise InputError(f"{name} uses an unusual compression method. Make it again with standard Deflate.")
+    return archive
+
+
 def _read(file: IO[bytes] | gzip.GzipFile, budget: Budget) -> bytes:
     content = file.read(budget.left["bytes"] + 1)
     budget.check("bytes", len(content))
@@ -69,7 +89,7 @@ def _grids(
 ) -> Iterator[Grid]:
     if content.startswith(_GZIP):
         content = _read(gzip.GzipFile(fileobj=io.BytesIO(content)), budget)
-    archive = zipfile.ZipFile(io.BytesIO(content)) if content.startswith(_ZIP) else None
+    archive = _open_archive(name, content) if content.startswith(_ZIP) else None
     parts = set(archive.namelist() if archive else ())
     if archive and not parts & {_XLSX_PART, _ODS_PART}:
         if in_archive:

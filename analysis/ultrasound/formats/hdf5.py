@@ -44,7 +44,9 @@ def _check_chunks(dataset: h5py.Dataset) -> None:
     layout = dataset.id.get_create_plist()
     filters = [layout.get_filter(index)[0] for index in range(layout.get_nfilters())]
     filters = [each for each in filters if each != h5py.h5z.FILTER_FLETCHER32]
-    if filters not in _FILTERS or math.prod(counts) > MAX_CHUNKS:
+    if math.prod(counts) > MAX_CHUNKS:
+        raise InputError(f"The array is stored in more than {MAX_CHUNKS:,} pieces. Save the file with -v7.")
+    if filters not in _FILTERS:
         raise InputError("The array is not stored as MATLAB stores them. Save the file with -v7.")
     size = math.prod(dataset.chunks) * dataset.dtype.itemsize
     check_bytes(size * math.prod(counts) // 2)

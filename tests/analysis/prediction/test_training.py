@@ -118,7 +118,7 @@ def test_a_held_out_patient_never_changes_the_model_and_json_keeps_its_scores(re
     model, other = (fit(each, each.everyone[1:], recipe_stages(each)) for each in (cohort, changed))
     stored = through_json(model.model_dump(mode="json"))
     assert stored == other.model_dump(mode="json")
-    assert Model.model_validate(stored).predict(rows, options["batches"]) == model.predict(
+    assert Model.from_stored(stored).predict(rows, options["batches"]) == model.predict(
         rows, options["batches"]
     )
 

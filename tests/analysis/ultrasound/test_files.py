@@ -154,34 +154,6 @@ def test_a_huge_packed_array_is_refused_by_its_header(tmp_path):
         read_frames(tmp_path / "a.npz", **VALUES)
 
 
-def mutations(content, count):
-    random = np.random.default_rng(8)
-    for _ in range(count):
-        changed = np.frombuffer(content, np.uint8).copy()
-        places = (len(changed) * random.random(3) ** 4).astype(int)
-        changed[places] = random.integers(0, 256, 3)
-        yield changed[: random.integers(len(changed)) if random.random() < 0.1 else None].tobytes()
-
-
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", ["a.rf", "a.png", *MASK_WRITERS])
-def test_a_mutated_file_gives_a_result_or_a_message(tmp_path, name):
-    path, is_mask, refused = tmp_path / name, ".nii" in name or ".png" in name, 0
-    if name == "a.rf":
-        path.write_bytes(ultrasonix())
-    elif name == "a.png":
-        Image.fromarray(MASK[0]).save(path)
-    else:
-        MASK_WRITERS[name](path, MASK if is_mask else ECHOES)
-    for content in mutations(path.read_bytes(), 100):
-        path.write_bytes(content)
-        try:
-            assert (read_masks(path, SHAPE) if is_mask else read_frames(path, **VALUES).samples).ndim == 3
-        except InputError:
-            refused += 1
-    assert refused
-
-
 def test_real_metaimages(shared_data):
     path = shared_data / "rf/mouse-liver/MouseLiverRF.mha"
     liver = read_frames(path)

@@ -22,7 +22,7 @@ from trialweb.trials.models import CURRENT, Course
 def report_facts(scored: Scored) -> dict[str, str]:
     predictor, stored = scored.predictor, scored.predictor.model
     assert stored
-    model = Model.model_validate(stored.parameters)
+    model = Model.from_stored(stored.parameters)
     return (
         _question(predictor, stored)
         | _patients(scored)
