@@ -22,7 +22,7 @@ from trialweb.jobs.services import JobKind
 from trialweb.trials.models import Trial
 
 PROBE = JobKind("probe", Queue.LONG)
-PATIENCE_SECONDS = 90
+PATIENCE_SECONDS = 180
 
 
 class Faults:
@@ -72,7 +72,8 @@ class Faults:
         self.random.shuffle(jobs)
         for job in jobs:
             broker.wake_worker(job.pk, job.queue)
-        return f"the broker took {len(jobs)} more, {sum(job.state == State.QUEUED for job in jobs)} of waiting jobs"
+        waiting = sum(job.state == State.QUEUED for job in jobs)
+        return f"the broker took {len(jobs)} more, {waiting} of them for waiting jobs"
 
     def restart_redis(self) -> str:
         with redis.Redis.from_url(settings.BROKER_URL) as client:

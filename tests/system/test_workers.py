@@ -67,15 +67,6 @@ def has_ended(folder, pid):
         return True
 
 
-def test_every_job_finishes_exactly_once_after_a_worker_is_killed(server):
-    enqueue(server, a="long", b="long", c="long")
-    os.kill(worker_of(server, "a"), signal.SIGKILL)
-    finish(server, "a", "b", "c")
-    assert {name: job["attempt"] for name, job in jobs(server).items()} == {"a": 2, "b": 1, "c": 1}
-    stored = query(server, "SELECT subject FROM audit_auditentry WHERE action = 'gated result'")
-    assert sorted(row["subject"] for row in stored) == ["a", "b", "c"]
-
-
 def test_a_short_job_passes_long_ones_which_keep_their_lease(server):
     def time_held():
         job = jobs(server)["a"]

@@ -1,5 +1,6 @@
 """A job's life, one step at a time, with a handler that each test writes."""
 
+import errno
 import sys
 import threading
 from datetime import timedelta
@@ -7,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from django.core.exceptions import PermissionDenied
-from django.db import transaction
+from django.db import OperationalError, transaction
 from django.http import Http404
 from django.utils import timezone
 
@@ -16,6 +17,7 @@ from tests.server import wait_until
 from trialweb.audit.models import AuditEntry
 from trialweb.jobs import broker, leases
 from trialweb.jobs.models import Job, Queue, State
+from trialweb.jobs.outages import DATABASE_AWAY, DISK_FULL, WAITING_FOR_ROOM
 from trialweb.jobs.services import JobKind, retry, send
 from trialweb.trials.models import Site
 from workers.runner import UNEXPECTED, run_job
@@ -292,3 +294,39 @@ def test_queue_age_counts_from_when_a_job_became_ready(cast, job, later, client,
         run_job(job.pk)
     later(5)
     assert age() == 5
+
+
+def test_a_job_waits_out_a_full_disk_however_long_it_takes(job, handler, monkeypatch):
+    refusal = InputError("It cannot be written.")
+    refusal.__cause__ = OSError(errno.ENOSPC, "No space left on device")
+    with monkeypatch.context() as patch:
+        patch.setattr(handler, "run", raising(refusal))
+        for _ in range(5):
+            run_job(job.pk)
+    job.refresh_from_db()
+    assert (job.state, job.message, job.last_attempt - job.attempt) == (State.QUEUED, WAITING_FOR_ROOM, 3)
+    run_job(job.pk)
+    assert Job.objects.get(pk=job.pk).state == State.SUCCEEDED
+
+
+def test_a_job_that_loses_the_database_runs_again_but_not_for_ever(job, handler, later):
+    handler.run, states = raising(OperationalError()), []
+    for _ in range(3):
+        run_job(job.pk)
+        later(60)
+        leases.recover()
+        states.append(Job.objects.get(pk=job.pk).state)
+    assert states == [State.QUEUED, State.QUEUED, State.FAILED]
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "words"),
+    [(OSError(errno.ENOSPC, ""), 507, DISK_FULL), (OperationalError(), 503, DATABASE_AWAY)],
+)
+def test_pages_and_the_api_name_an_outage(cast, client, monkeypatch, error, status, words):
+    client.force_login(cast.manager)
+    client.raise_request_exception = False
+    monkeypatch.setattr("django.contrib.auth.middleware.get_user", raising(error))
+    page, answer = client.get("/"), client.get("/api/v1/trials")
+    assert (page.status_code, answer.status_code) == (status, status)
+    assert words[-30:] in page.text and answer.json() == {"detail": words}

@@ -40,6 +40,8 @@ function failure(status) {
     200: "You have been signed out. Reload the page and sign in again.",
     403: "You are not allowed to do this, or have been signed out. Reload the page.",
     413: "The file is larger than the server accepts.",
+    503: "The server's database or storage is not answering. Try again in a minute.",
+    507: "The server's disk is full. Ask the administrator to make room, then try again.",
   };
   return `Nothing was saved. ${causes[status] ?? `The server answered with error ${status}.`}`;
 }

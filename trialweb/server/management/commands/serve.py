@@ -16,7 +16,7 @@ from analysis.imaging.archive import MAX_UPLOAD_BYTES
 from trialweb.accounts.services import issue_first_account_link
 from trialweb.jobs import broker
 from trialweb.server.logs import capture_the_rest
-from trialweb.server.outages import SpoolingChannel
+from trialweb.server.spooling import SpoolingChannel
 from trialweb.server.supervisor import running_workers
 from trialweb.server.warming import warm_up
 
