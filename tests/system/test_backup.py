@@ -56,9 +56,9 @@ def rows_of(database, query):
 
 def plain(value):
     """PostgreSQL orders the keys of JSON in its own way."""
-    return (
-        json.loads(value) if isinstance(value, str) and value.startswith(("{", '["', "[{", "[[")) else value
-    )
+    with suppress(TypeError, ValueError):
+        return json.loads(value)
+    return value
 
 
 @pytest.mark.skipif(not postgresql_programs(), reason="PostgreSQL is not installed")

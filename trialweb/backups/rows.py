@@ -28,7 +28,7 @@ def tables_of(apps: Apps) -> dict[str, Table]:
 
 
 def fields_of(table: Table) -> dict[str, "Field[Any, Any]"]:
-    fields = table._meta.local_concrete_fields  # type: ignore[attr-defined]
+    fields = table._meta.local_concrete_fields
     return {field.column: field for field in fields}
 
 
