@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from analysis.errors import InputError
 from analysis.prediction import train
+from tests.web.boxes import box, scanned, segmented
 from tests.web.cast import run_jobs, settle
 from tests.web.tabular import enrol, put_features
 from trialweb.audit.models import AuditEntry
@@ -19,6 +20,7 @@ from trialweb.predictions.design import Design
 from trialweb.predictions.models import Predictor, Run, TrainedModel
 from trialweb.predictions.refresh import statuses
 from trialweb.reads.cases import load_cases
+from trialweb.reads.extraction import request_features
 from trialweb.trials.models import CURRENT, Trial
 from trialweb.trials.services import add_member
 from workers.runner import run_job
@@ -226,3 +228,12 @@ def test_running_every_recipe_says_which_cannot_answer(cast, patients):
     assert {(each.design.features, each.design.covariates) for each in predictors} == {
         ("imported", ("stage",))
     }
+
+
+def test_a_locked_model_scores_without_the_sweep_once_the_last_features_are_in(cast, patients):
+    predictor, scan = locked(cast), scanned(cast)
+    mask = segmented(cast.reader, scan, box(12))
+    request_features(mask)
+    assert fresh(predictor).is_stale
+    run_jobs()
+    assert not fresh(predictor).is_stale

@@ -52,6 +52,13 @@ def request_refresh(trial: Trial) -> None:
         REFRESH.enqueue(trial, "Bring models up to date", revision=trial.revision, predictors=due)
 
 
+def request_scoring(trial: Trial) -> None:
+    """Once a trial's last job is done, its locked models need not wait for the sweep."""
+    is_due = due_predictors().filter(trial=trial).exclude(locked_model=None).exists()
+    if is_due and not trial.jobs.unfinished().exists():
+        request_refresh(trial)
+
+
 def request_refreshes() -> None:
     """For every trial whose data has changed since its predictors were last checked."""
     for run in Run.objects.filter(jobs__state=State.FAILED, revision__lt=F("predictor__trial__revision")):

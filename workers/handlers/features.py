@@ -7,6 +7,7 @@ from analysis.errors import InputError
 from analysis.features import FEATURE_SETS, extract_features, needs_aorta
 from analysis.imaging.volume import Region, Volume
 from trialweb.jobs.models import Job
+from trialweb.predictions.refresh import request_scoring
 from trialweb.provenance import json_numbers, library_versions
 from trialweb.reads.extraction import add_feature_sets, current_masks, region_beside
 from trialweb.reads.models import FeatureSet, Mask, Organ, ParameterFile
@@ -28,7 +29,13 @@ def run(job: Job, progress: Progress) -> StoreResults:
     for done, (feature_set, extract) in enumerate(work):
         progress(done / len(work), f"Extracting {feature_set.name} features")
         fill(feature_set, partial(extract, volume, region))
-    return lambda: add_feature_sets(mask.measurement.timepoint.patient, [each for each, _ in work])
+
+    def store_results() -> str:
+        problems = add_feature_sets(mask.measurement.timepoint.patient, [each for each, _ in work])
+        request_scoring(job.trial)
+        return problems
+
+    return store_results
 
 
 def fill(feature_set: FeatureSet, extract: Callable[[], dict[str, float]]) -> None:
