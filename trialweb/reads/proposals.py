@@ -74,7 +74,7 @@ def accept_proposal(
                 "reload the page and accept again, or give its id as `replaces`."
             )
         doubts = proposal.all_doubts + _size_doubts(proposal, finding)
-        origin = {"weights": proposal.weights, "doubts": doubts}
+        origin: dict[str, Any] = {"weights": proposal.weights, "doubts": doubts}
         put_mask(change, make_mask(finding, load_region(proposal.file), proposal.method, **origin))
         return finding
 
