@@ -54,7 +54,7 @@ def truncated(dossier: Dossier, cutoff: date) -> Dossier | None:
         return None
     reads = [_case(case, record) for case in dossier.reads]
     accepted = next((case for case in reads if case.read and case.read.accepted), None)
-    return Dossier(accepted or _case(dossier.case, record), reads)
+    return replace(dossier, case=accepted or _case(dossier.case, record), reads=reads)
 
 
 def _case(case: Case, record: PatientRecord) -> Case:

@@ -26,6 +26,8 @@ NOT_ANALYSED = "Not yet outlined and analysed."
 
 
 def _visited(dossier: Dossier) -> Iterator[tuple[Timepoint, Recording, Spectra | None]]:
+    if not dossier.has_recordings:
+        return
     case = dossier.case
     recordings = list(Recording.objects.filter(CURRENT, timepoint__patient=case.patient).order_by("scanner"))
     results = current_spectra([case]) if recordings else {}

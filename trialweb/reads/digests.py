@@ -39,6 +39,8 @@ class Dossier:
 
     case: Case
     reads: list[Case]
+    # Known ahead, so that patients without any cost no query each.
+    has_recordings: bool
 
     @property
     def cases(self) -> list[Case]:
@@ -107,12 +109,13 @@ class Live:
 
 def load_dossiers(trial: Trial, patients: QuerySet[Patient]) -> list[Dossier]:
     dossiers = []
+    recorded = set(patients.filter(timepoints__recordings__isnull=False).values_list("pk", flat=True))
     for _, own in groupby(load_cases(trial, patients, Read.objects.all()), lambda case: case.patient.pk):
         cases = list(own)
         first, reads = cases[0], [case for case in cases if case.read]
         accepted = next((case for case in cases if case.read and case.read.accepted), None)
         unread = accepted or Case(trial, first.patient, first.course, first.timepoints, first.covariates)
-        dossiers.append(Dossier(unread, reads))
+        dossiers.append(Dossier(unread, reads, first.patient.pk in recorded))
     kept = kept_rows("read", "scan__study__timepoint", as_signed=trial.central_review)
     regions = Prefetch("regions", OrganRegion.objects.filter(kept).select_related("scan__study"))
     prefetch_related_objects([case.read for each in dossiers for case in each.reads if case.read], regions)
