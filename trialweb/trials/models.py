@@ -220,18 +220,22 @@ class Invitation(Secret):
 class PatientQuerySet(models.QuerySet["Patient"]):
     def visible_to(self, user: User) -> Self:
         """Everything clinical is reached through this filter."""
-        memberships = Membership.objects.filter(user=user, trial=OuterRef("trial"))
-        blinded = Q(role=Role.ADJUDICATOR) | Q(role=Role.READER, trial__central_review=True)
-        memberships = memberships.filter(Q(site=None) | Q(site=OuterRef("site")))
-        memberships = memberships.exclude(role=Role.SITE, site=None)
-        assigned = Assignment.objects.filter(CURRENT, user=user, patient=OuterRef("pk"))
-        # A seat counts only in the role that it was given for, or a reader could go on to see both reads.
-        judging, adjudicator = Q(seat=Seat.ADJUDICATOR), Q(role=Role.ADJUDICATOR)
-        return self.filter(
-            Exists(memberships.exclude(blinded))
-            | (Exists(memberships.filter(adjudicator)) & Exists(assigned.filter(judging)))
-            | (Exists(memberships.exclude(adjudicator)) & Exists(assigned.exclude(judging)))
-        )
+        return self.filter(_is_visible_to(user.pk))
+
+
+@lru_cache(maxsize=1024)
+def _is_visible_to(user_id: int) -> Exists:
+    """The question is kept, never its answer: Django takes longer to build it than the database to run it."""
+    adjudicator, judging = Q(role=Role.ADJUDICATOR), Q(seat=Seat.ADJUDICATOR)
+    blinded = adjudicator | Q(role=Role.READER, trial__central_review=True)
+    assigned = Assignment.objects.filter(CURRENT, user=user_id, patient=OuterRef(OuterRef("pk")))
+    # A seat counts only in the role that it was given for, or a reader could go on to see both reads.
+    seated = (adjudicator & Exists(assigned.filter(judging))) | (
+        ~adjudicator & Exists(assigned.exclude(judging))
+    )
+    at_site = Q(site=OuterRef("site")) | (Q(site=None) & ~Q(role=Role.SITE))
+    memberships = Membership.objects.filter(user=user_id, trial=OuterRef("trial"))
+    return Exists(memberships.filter(at_site, ~blinded | seated))
 
 
 class Patient(models.Model):
