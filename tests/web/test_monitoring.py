@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import subprocess
 import sys
 import threading
 import warnings
@@ -10,6 +11,7 @@ from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
+from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 from django.test import Client
@@ -17,7 +19,7 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from analysis.errors import InputError
-from tests.server import free_port
+from tests.server import environment, free_port
 from trialweb.jobs.broker import celery_app
 from trialweb.jobs.models import Job, Queue, State
 from trialweb.jobs.services import JobKind
@@ -146,6 +148,31 @@ def test_there_is_no_heartbeat_without_the_broker(db, settings, tmp_path, monkey
     monkeypatch.setattr("workers.heartbeat.celery_app", celery_app.__wrapped__)
     beat(tmp_path / "heartbeat")
     assert not (tmp_path / "heartbeat").exists()
+
+
+def test_the_web_server_leaves_loopback_only_behind_a_proxy(monkeypatch):
+    monkeypatch.setattr("trialweb.server.management.commands.serve.create_server", crash)
+    with pytest.raises(InputError, match="TRIALWEB_PUBLIC_URL"):
+        call_command("web", "--host", "0.0.0.0")
+
+
+def test_processes_that_need_share_no_folder_must_share_a_key(tmp_path):
+    bucket = {"AWS_ACCESS_KEY_ID": "a", "AWS_SECRET_ACCESS_KEY": "b", "AWS_EC2_METADATA_DISABLED": "true"}
+    bucket["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{free_port()}"
+    variables = environment(tmp_path, STORAGE_URL="s3://trialweb/files") | bucket
+    command = [sys.executable, "-m", "workers"]
+    result = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=60)
+    assert result.returncode == 1 and result.stderr.endswith("the same TRIALWEB_SECRET_KEY.\n")
+
+
+def test_a_process_waits_until_the_database_is_migrated(db, lines, monkeypatch):
+    recorder = MigrationRecorder(connection)
+    last = recorder.migration_qs.filter(app="jobs").latest("name").name
+    recorder.record_unapplied("jobs", last)
+    migrating = SimpleNamespace(sleep=lambda seconds: recorder.record_applied("jobs", last))
+    monkeypatch.setattr("trialweb.server.joining.time", migrating)
+    wait_for_migrations()
+    assert [each["message"] for each in lines()] == ["Waiting for `trialweb migrate`."]
 
 
 def test_a_database_from_a_later_version_is_refused(db):
