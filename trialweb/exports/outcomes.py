@@ -167,8 +167,8 @@ TABLES = (
             "fragile_why": "The change that would do it.",
             "recorded_response": "The call that the reader recorded, where they gave one.",
             "recorded_sum_mm": number("The sum that the reader recorded, where they gave one.", unit="mm"),
-        }
-        | PROVISIONAL,
+            **PROVISIONAL,
+        },
         calls,
     ),
     PatientTable(
@@ -221,8 +221,8 @@ TABLES = (
             "number": number("The value of a score or rate; empty when unknown."),
             "visit": "The visit that decided it.",
             "why": "Its reason, or why it is unknown.",
-        }
-        | PROVISIONAL,
+            **PROVISIONAL,
+        },
         labels,
     ),
 )
