@@ -67,7 +67,9 @@ class Visitor:
         menu = self.page.locator(".tabs details:not([open])", has=listed)
         if menu.count():
             menu.locator("summary").click()
-        self.page.get_by_role("link", name=link).first.click()
+        # A tab comes before a link that only holds its name, such as a trial called "Imported".
+        tab = self.page.locator(".tabs").get_by_role("link", name=link, exact=True)
+        (tab if tab.count() else self.page.get_by_role("link", name=link)).first.click()
         self.page.wait_for_load_state()
 
     def fill_in(self, values, button=None):
