@@ -43,8 +43,8 @@ def _jobs(probes: list[int]) -> Iterator[str]:
 
 def _acknowledged(clients: Clients) -> Iterator[str]:
     scans = Counter(Scan.objects.values_list("study__timepoint", flat=True))
-    for visit in clients.uploads:
-        if scans[visit] != 1:
+    for visit, count in clients.uploads.items():
+        if scans[visit] != count:
             yield f"upload: timepoint {visit} has {scans[visit]} scans"
     sizes = dict(Measurement.objects.values_list("pk", "size_mm"))
     for pk, size in clients.measurements.items():
@@ -87,7 +87,7 @@ def blind_spots(clients: Clients, probes: list[int]) -> list[str]:
         "hidden": lambda: Job.objects.filter(title=CRASHER).update(state=State.QUEUED),
         "doubled": lambda: record(None, RESULT, job, after=entry.after),
         "lost": lambda: probes.append(0),
-        "upload": lambda: clients.uploads.update({0: 0}),
+        "upload": lambda: clients.uploads.update({0: 1}),
         "measurement": lambda: clients.measurements.update({0: 12}),
         "half-written": lambda: (folder / store(BytesIO(b"whole"), ".probe")).write_bytes(b"who"),
         "missing": (folder / entry.after["file"]).unlink,

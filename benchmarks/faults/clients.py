@@ -43,8 +43,8 @@ class Clients:
     def __init__(self, url: str, token: str) -> None:
         self._url, self._token, self._numbers = url, token, count(1)
         self.stopping = Event()
-        # The number of each uploaded study by its timepoint, and each size by its finding.
-        self.uploads: dict[int, int] = {}
+        # The count of uploads by their timepoint, and each size by its finding.
+        self.uploads: Counter[int] = Counter()
         self.measurements: dict[int, float] = {}
         self.scans_read = 0
         self.answers: Counter[int | str] = Counter()
@@ -78,7 +78,7 @@ class Clients:
     def upload(self, visit: int, padding: int = 0) -> None:
         number = next(self._numbers)
         self.call("POST", f"records/timepoints/{visit}/studies", files={"file": study_zip(number, padding)})
-        self.uploads[visit] = number
+        self.uploads[visit] += 1
 
     def measure(self, visit: int, **how: Any) -> None:
         lesion = {"role": "target", "organ": "Kidney", **how}

@@ -1,11 +1,10 @@
 """The faults. Each returns its evidence, and raises AssertionError if it has none."""
 
 import random
-import re
 import signal
-import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import redis
 from django.conf import settings
@@ -93,26 +92,31 @@ class Faults:
 
     def fill_the_disk(self) -> str:
         visit = wait_until(self._new_visit, PATIENCE_SECONDS, "a timepoint")
-        waits, told = self._waits_for_room(), []
+        waits = self._waits_for_room()
         with suppress(Unanswered):
             self.clients.upload(self.clients.new_visit())
-        for _ in range(5):
-            self.add_probe()
+        writer = Job.objects.filter(pk=self.add_probe("writes to a full disk").pk, state=State.RUNNING)
+        wait_until(writer.exists, PATIENCE_SECONDS, "a job to start")
         try:
             # The larger is spooled by the web server, the smaller by the application.
             for padding in (0, 3 << 20):
-                self.installation.fill_disk()
-                try:
-                    self.clients.upload(visit, padding)
-                except Unanswered as answer:
-                    told.append(str(answer))
-            assert [DISK_FULL in each for each in told] == [True, True], f"uploads were told {told}"
+                told = wait_until(partial(self._refusal, visit, padding), PATIENCE_SECONDS, "a refusal")
+                assert DISK_FULL in told, f"an upload was told {told}"
             wait_until(lambda: self._still_full() > waits, PATIENCE_SECONDS, "a worker to meet the full disk")
             shown = Job.objects.filter(message=WAITING_FOR_ROOM).count()
         finally:
             self.installation.free_disk()
         self.clients.upload(visit)
         return f"a small and a large upload were told so; {shown} jobs said that they wait for room"
+
+    def _refusal(self, visit: int, padding: int) -> str:
+        """Empty if the upload fitted, since a worker had just deleted something."""
+        self.installation.fill_disk()
+        try:
+            self.clients.upload(visit, padding)
+        except Unanswered as answer:
+            return str(answer)
+        return ""
 
     def _new_visit(self) -> int | None:
         with suppress(Unanswered):
@@ -121,11 +125,7 @@ class Faults:
 
     def _still_full(self) -> int:
         self.installation.fill_disk()
-        time.sleep(0.1)
         return self._waits_for_room()
 
     def _waits_for_room(self) -> int:
-        """With SQLite, a worker may meet it as early as the claim."""
-        return len(
-            re.findall(r"The disk is full. Job|run_job.*(FULL|is full)", self.installation.log.read_text())
-        )
+        return self.installation.log.read_text().count("The disk is full. Job")

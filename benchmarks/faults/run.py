@@ -60,7 +60,7 @@ def _exercise(installation: Installation, jobs: int, rounds: int, seed: int) -> 
     again = Counter(Job.objects.filter(attempt__gt=1).values_list("kind", flat=True))
     print(f"{kinds.total()} jobs: {dict(kinds)}\nRun more than once: {dict(again)}")
     print(f"Workers killed: {installation.workers_killed}. Answers: {dict(clients.answers)}")
-    print(f"Acknowledged: {len(clients.uploads)} uploads, {len(clients.measurements)} measurements.")
+    print(f"Acknowledged: {clients.uploads.total()} uploads, {len(clients.measurements)} measurements.")
     untried = [f"untried: no {kind} job ran" for kind in ("intake", "segment", "features") if not kinds[kind]]
     untried += [f"untried: {job} ran once" for job in Job.objects.filter(pk__in=staged, attempt=1)]
     return [*untried, *checks.problems(clients, faults.probes), *checks.blind_spots(clients, faults.probes)]

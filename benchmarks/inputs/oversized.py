@@ -117,6 +117,11 @@ def npy_claiming(*shape: int) -> Make:
     return make
 
 
+def echoes(path: Path) -> None:
+    with path.open("wb") as file:
+        np.save(file, rf.ECHOES)
+
+
 def many_chunks(path: Path) -> None:
     rf.save_hdf5(path, lambda file: file.create_dataset("rf", (1, 363, 363), "i2", chunks=(1, 1, 1)))
 
@@ -243,8 +248,8 @@ ULTRASOUND = {
     "RF samples": Case("16,384", npy_claiming(2, 32, 16_385), frames),
     "HDF5 chunks": Case("131,072", many_chunks, frames),
     "MetaImage header": Case("1 MiB", holding(lambda: b"NDims = 2\n" + b"a = b\n" * (MIB // 6)), frames),
-    "sampling frequency": Case("1000", npy_claiming(2, 32, 96), lambda path: frames(path, sampling_mhz=1001)),
-    "probe width": Case("300", npy_claiming(2, 32, 96), lambda path: frames(path, width_mm=301)),
+    "sampling frequency": Case("1000", echoes, lambda path: frames(path, sampling_mhz=1001)),
+    "probe width": Case("300", echoes, lambda path: frames(path, width_mm=301)),
     "outline points": Case(
         "2,000",
         holding(rf.ultrasonix),

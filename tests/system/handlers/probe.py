@@ -1,10 +1,14 @@
 """A cheap job that stores one file and one audit entry, and misbehaves as its `act` says."""
 
 import os
+import shutil
 import signal
 import time
 from io import BytesIO
 
+from django.conf import settings
+
+from tests.server import wait_until
 from trialweb.audit.services import record
 from trialweb.jobs import leases
 from trialweb.jobs.models import Job
@@ -17,6 +21,9 @@ def run(job, progress):
     act = job.arguments["act"]
     if act == "always crashes":
         os.kill(os.getpid(), signal.SIGKILL)
+    if act == "writes to a full disk" and job.attempt == 1:
+        wait_until(lambda: not shutil.disk_usage(settings.DATA_DIR).free, 60, "a full disk")
+        store(BytesIO(bytes(8 << 20)), ".probe")
     name = store(BytesIO(job.key.encode() * 100), ".probe")
     if act == "outlives its lease" and job.attempt == 1:
         outlive_lease(job)
