@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from django.db.models import Count, Max, Q, Sum
+from django.db.models import Count, Q, Sum
 
 from trialweb.jobs.models import JobQuerySet, State
 
@@ -16,12 +16,13 @@ class Activity:
 
 
 def activity(revision: int, jobs: JobQuerySet) -> Activity:
-    counts = jobs.aggregate(
+    # Those that are over are most of a trial's jobs, and never move again.
+    counts = jobs.filter(state__in=[State.QUEUED, State.RUNNING, State.FAILED]).aggregate(
         waiting=Count("pk", filter=Q(state=State.QUEUED)),
         running=Count("pk", filter=Q(state=State.RUNNING)),
         failed=Count("pk", filter=Q(state=State.FAILED, retryable=True)),
         progress=Sum("progress"),
-        newest=Max("pk"),
     )
-    stamp = ":".join(map(str, [revision, *counts.values()]))
+    newest = jobs.order_by("-pk").values_list("pk", flat=True).first()
+    stamp = ":".join(map(str, [revision, *counts.values(), newest]))
     return Activity(counts["waiting"] + counts["running"], counts["failed"], stamp)
