@@ -60,7 +60,8 @@ def main() -> None:
             product.predict(patients)
         finally:
             done.set()
-        seconds, errors = ([each for user in users for each in user.result()[part]] for part in (0, 1))
+        seconds = [each for user in users for each in user.result()[0]]
+        errors = [each for user in users for each in user.result()[1]]
         errors += [line for line in product.server.output.splitlines() if "Traceback" in line]
         elapsed = time.monotonic() - started
     median, slow, slowest = 1000 * np.percentile(seconds, [50, 95, 100])

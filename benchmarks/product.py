@@ -41,6 +41,7 @@ with worker_change(trial) as change:
 scopes = [Right.ENTER, Right.READ, Right.TRAIN, Right.EXPORT]
 print(create_token(owner, trial, name="Benchmark", days=365, scopes=scopes))
 """
+ORGANS = ("Liver", "Peritoneum", "Adrenal gland")
 VISITS = [
     {"name": "Baseline", "kind": "baseline", "date": "2025-02-24"},
     {"name": "Week 8", "date": "2025-04-28"},
@@ -104,12 +105,11 @@ class Product:
     def draw(self, timepoint: int, scan: int, visit: Visit, lesions: list[int]) -> list[int]:
         """New lesions, unless `lesions` are given."""
         path = f"records/timepoints/{timepoint}/{'findings' if lesions else 'lesions'}"
-        new = [{"role": "target", "organ": organ} for organ in ("Liver", "Peritoneum", "Adrenal gland")]
+        new: list[dict[str, Any]] = [{"role": "target", "organ": organ} for organ in ORGANS]
+        subjects = [{"lesion": each} for each in lesions] if lesions else new
         return [
-            self.call("POST", path, {"scan": scan, "long_axis": line, **which})["lesion"]
-            for line, which in zip(
-                visit["lines"], [{"lesion": each} for each in lesions] or new, strict=False
-            )
+            self.call("POST", path, {"scan": scan, "long_axis": line, **subject})["lesion"]
+            for line, subject in zip(visit["lines"], subjects, strict=False)
         ]
 
     def wait_for_job(self, job: int) -> None:
