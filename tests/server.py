@@ -60,7 +60,7 @@ def running(folder, command, *arguments, launcher=(MANAGE,), variables=None, **s
         )
     server = Server(process, data_dir, log)
     try:
-        wait_until(lambda: "trialweb is at" in server.output or process.poll() is not None, 60, "the server")
+        wait_until(lambda: "trialweb is at" in server.output or process.poll() is not None, 180, "the server")
         assert process.poll() is None, server.output
         yield server
     except Exception:

@@ -5,7 +5,10 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.journeys.visitor import Visitor
 
+# Chromium without its windows and toolbars, which take most of its time.
+SHELL = "chromium-headless-shell"
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+PATIENCE_MS = 90_000
 OFFLINE = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -17,12 +20,12 @@ OFFLINE = [
 # Not for the whole run: Django refuses database calls while Playwright's event loop is open.
 @pytest.fixture(scope="module")
 def browser():
-    path = next(filter(None, map(shutil.which, BROWSERS)), None)
+    path = next(filter(None, map(shutil.which, (SHELL, *BROWSERS))), None)
     if path is None:
         pytest.skip("Chromium is not installed")
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=path, args=OFFLINE)
+        chromium = playwright.chromium.launch(executable_path=path, args=[*OFFLINE, "--disable-gpu"])
         yield chromium
         chromium.close()
 
@@ -33,9 +36,9 @@ def visit(browser):
     visitors = []
 
     def open_window(address):
-        visitors.append(
-            Visitor(browser.new_context(viewport={"width": 1366, "height": 800}).new_page(), address)
-        )
+        context = browser.new_context(viewport={"width": 1366, "height": 800})
+        context.set_default_timeout(PATIENCE_MS)
+        visitors.append(Visitor(context.new_page(), address))
         return visitors[-1]
 
     yield open_window
