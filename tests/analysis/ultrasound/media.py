@@ -4,6 +4,8 @@ Each scatterer is a Gaussian blob. Its echo is the second derivative of its own 
 numerically, so the form factor is not taken from the estimator's formula.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from analysis.ultrasound.frames import Acquisition, Frames, Reference
@@ -29,19 +31,24 @@ def medium(
     random = np.random.default_rng(seed)
     samples = shape[2]
     strengths = random.standard_normal(shape)
-    mhz = np.fft.rfftfreq(samples, 1 / 40)
-    depth_cm = np.arange(samples) * MM_PER_SAMPLE / 10
     if spacing_mm:
         period = spacing_mm / MM_PER_SAMPLE
         phase = np.arange(samples) + random.uniform(0, period, (*shape[:2], 1))
         strengths = 0.05 * strengths + (phase % period < 1)
+    return Frames(strengths @ _response(diameter_um, attenuation, concentration_db, samples), PAPER)
+
+
+@lru_cache(maxsize=4)
+def _response(diameter_um, attenuation, concentration_db, samples):
+    """Row i is the echo of sample i, centred on it and cut off before it wraps round."""
+    mhz = np.fft.rfftfreq(samples, 1 / 40)
+    depth_cm = np.arange(samples) * MM_PER_SAMPLE / 10
     pulse = np.exp(-((mhz - 6.5) ** 2) / (2 * 2.0**2)) * echo_amplitude(mhz, diameter_um, concentration_db)
-    loss = 10 ** (-2 * attenuation * np.outer(depth_cm, mhz) / 20)
-    echoes = np.fft.irfft(pulse * loss, samples)
-    # Row i is the echo of sample i, centred on it and cut off before it wraps round.
-    delay = np.arange(samples) - np.arange(samples)[:, None]
-    response = np.take_along_axis(echoes, delay % samples, axis=1) * (np.abs(delay) < samples // 2)
-    return Frames(strengths @ response, PAPER)
+    response = np.empty((samples, samples))
+    for row, depth in enumerate(depth_cm):
+        echo = np.fft.irfft(pulse * 10 ** (-2 * attenuation * depth * mhz / 20), samples)
+        response[row] = np.roll(echo, row) * (np.abs(np.arange(samples) - row) < samples // 2)
+    return response
 
 
 def phantom(shape=(2, 128, 1040), **options):
