@@ -118,6 +118,8 @@ def main() -> None:
     extract, count = faster_library(first["visits"][0], out)
     # What a model has learnt makes no difference to the time that it takes.
     MODEL.fit(np.random.default_rng(0).normal(size=(24, 2 * count)), [0, 1] * 12)
+    # Another lesion may need more of pictologics compiled, which must not be timed.
+    predict(first, extract, out, every_volume=False)
     results = []
     with multiprocessing.get_context("fork").Pool(cores) as pool:
         for every_volume in (False, True):
