@@ -32,7 +32,7 @@ def segment_liver(volume, networks, progress):
 
 def register(prior, follow_up):
     matrix = [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, SHIFT_MM]]
-    return SimpleNamespace(failure=None, alignment=SimpleNamespace(matrix=matrix))
+    return SimpleNamespace(warp=None, alignment=SimpleNamespace(matrix=matrix, failure=None))
 
 
 def track_lesion(registration, prior, follow_up, long_axis, short_axis, region):

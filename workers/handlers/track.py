@@ -8,6 +8,8 @@ import numpy as np
 from analysis.errors import InputError
 from analysis.segmentation import DEFAULT_METHOD
 from analysis.tracking import NotFound, Registration, register, track_lesion
+from analysis.tracking.alignment import Alignment as Match
+from analysis.tracking.alignment import Warp
 from trialweb.jobs.models import Job
 from trialweb.reads.lines import axes_of
 from trialweb.reads.models import Alignment, Proposal, Read
@@ -18,8 +20,9 @@ from trialweb.scans.voxels import load_region, load_volume
 from workers.handlers import Progress, StoreResults
 from workers.handlers.segment import weights_of
 
-# A reader who draws one lesion after another brings the same pair back each time.
-_latest: dict[tuple[object, ...], Registration] = {}
+# A reader who draws one lesion after another brings the same pair back each time. Its scans are not kept,
+# since their mapped pages would count against every later job.
+_latest: dict[tuple[object, ...], tuple[Warp, Match]] = {}
 
 
 def run(job: Job, progress: Progress) -> StoreResults:
@@ -43,9 +46,10 @@ def run(job: Job, progress: Progress) -> StoreResults:
 def _registered(prior: Scan, scan: Scan) -> Registration:
     key = (prior.volume_file, prior.geometry, scan.volume_file, scan.geometry)
     if key not in _latest:
+        found = register(load_volume(prior), load_volume(scan))
         _latest.clear()
-        _latest[key] = register(load_volume(prior), load_volume(scan))
-    return _latest[key]
+        _latest[key] = found.warp, found.alignment
+    return Registration(load_volume(prior), load_volume(scan), *_latest[key])
 
 
 def _look_for(lead: Lead, registration: Registration, **values: Any) -> Proposal:
