@@ -67,7 +67,7 @@ def measure(reader: Visitor, slices: int) -> None:
         for _ in range(5):
             page.goto(patient)
             reader.timepoint(name).get_by_role("link", name="Read").click()
-            first_slices.append(page.wait_for_function("window.firstSliceAt").json_value() / 1000)
+            first_slices.append(page.wait_for_function("() => window.firstSliceAt").json_value() / 1000)
         rate, shown = page.evaluate(SCROLL, slices)
         print(
             f"{slices:>5} slices, {panes:<17} first slice {statistics.median(first_slices):.2f} s, "

@@ -2,12 +2,15 @@
 
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 MANAGE = Path(__file__).parents[1] / "manage.py"
@@ -47,10 +50,26 @@ def environment(data_dir, **settings):
     return inherited | own
 
 
+@cache
+def _migrated():
+    folder = tempfile.TemporaryDirectory(prefix="trialweb-migrated-")
+    done = run_command(folder.name, "migrate", "--skip-checks")
+    assert done.returncode == 0, done.stderr
+    return folder
+
+
+def copy_empty_database(data_dir):
+    """Spares a new data folder the seconds that migrating takes."""
+    data_dir.mkdir(mode=0o700)
+    shutil.copy(Path(_migrated().name, "trialweb.sqlite3"), data_dir)
+
+
 @contextmanager
 def running(folder, command, *arguments, launcher=(MANAGE,), variables=None, **settings):
     """Run `trialweb serve` or `trialweb demo` on a free port, with its data in `folder`."""
     data_dir, log = folder / "data", folder / "server.log"
+    if command == "serve" and not data_dir.exists() and "DATABASE_URL" not in settings:
+        copy_empty_database(data_dir)
     with log.open("w") as output:
         process = subprocess.Popen(
             [sys.executable, *launcher, command, "--port", "0", *arguments],

@@ -10,7 +10,7 @@ from zipfile import ZipFile
 import pytest
 from playwright.sync_api import expect
 
-from tests.server import run_command, running
+from tests.server import copy_empty_database, run_command, running
 
 PASSWORD = "a long enough phrase"
 MANUAL = Path(__file__).parents[2] / "docs/reference/api.md"
@@ -31,7 +31,8 @@ SIZES = """patient,site,treatment_start,timepoint,date,lesion,role,size_mm
 def server(browser, tmp_path):
     (tmp_path / "sizes.csv").write_text(SIZES)
     importing = ("import", tmp_path / "sizes.csv", "--trial", "Pilot", "--user", "owner")
-    for arguments in (("migrate",), ("shell", "-c", NEW_TRIAL), importing):
+    copy_empty_database(tmp_path / "data")
+    for arguments in (("shell", "-c", NEW_TRIAL), importing):
         done = run_command(tmp_path / "data", *arguments)
         assert done.returncode == 0, done.stdout + done.stderr
     with running(tmp_path, "serve", "--workers", "0") as started:

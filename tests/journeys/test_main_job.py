@@ -94,7 +94,7 @@ def measure_tumour(reader, timepoint):
     # There is no reference mask. A rounded mass is near the ball on its longest axial diameter, which
     # does not limit its height.
     assert 0.25 < volume / (math.pi / 6 * size**3 / 1000) < 1.2
-    reader.page.wait_for_function("viewer.viewer.masks.every(each => each.mask)")
+    reader.page.wait_for_function("() => viewer.viewer.masks.every(each => each.mask)")
     reader.look(f"reading-room-{index}")
     reader.follow("HCC-007")
     return volume

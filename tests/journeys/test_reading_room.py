@@ -120,7 +120,7 @@ def test_confirming_what_tracking_and_the_cascade_propose(demo, visit):
     expect(page.locator(".room-call")).to_have_count(0)
     expect(page.locator("#viewer")).to_have_attribute("data-showing", re.compile(":"))
     page.keyboard.press("n")
-    page.wait_for_function("viewer.viewer.masks.some(each => each.isProposed && each.mask)")
+    page.wait_for_function("() => viewer.viewer.masks.some(each => each.isProposed && each.mask)")
     reader.inspect("room-proposed")
     page.keyboard.press("a")
     expect(reader.lesion("T1")).to_contain_text("Mask not checked")
@@ -155,7 +155,7 @@ def measure_zoomed(reader):
 
     page.keyboard.press("s")
     reader.drag((70, 69), (50, 91), IMAGE, ZOOM)
-    page.wait_for_function("viewer.viewer.lines.length === 2")
+    page.wait_for_function("() => viewer.viewer.lines.length === 2")
     expect(reader.lesion("T1")).to_contain_text("Mask not checked")
     reader.look("room-measured")
 
@@ -164,7 +164,7 @@ def correct_the_mask(reader):
     page = reader.page
     before = wait_until(lambda: feature(reader, "volume_mm3"), 30, "the features")
     density = feature(reader, "mean_hu")
-    page.wait_for_function("viewer.viewer.masks[0]?.mask")
+    page.wait_for_function("() => viewer.viewer.masks[0]?.mask")
     page.keyboard.press("b")
     # A stroke of 15 mm with a brush of radius 5 mm, clear of the ball, on a slice of 2 mm.
     reader.drag((55, 108), (65, 108), IMAGE, ZOOM)

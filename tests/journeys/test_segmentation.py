@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.server import run_command, running
+from tests.server import copy_empty_database, run_command, running
 
 PASSWORD = "a long enough phrase"
 
@@ -36,9 +36,9 @@ def seed():
 
 @pytest.fixture
 def server(browser, tmp_path):
-    for arguments in (["migrate"], ["shell", "-c", f"from {__name__} import seed; seed()"]):
-        done = run_command(tmp_path / "data", *arguments)
-        assert done.returncode == 0, done.stderr
+    copy_empty_database(tmp_path / "data")
+    done = run_command(tmp_path / "data", "shell", "-c", f"from {__name__} import seed; seed()")
+    assert done.returncode == 0, done.stderr
     with running(tmp_path, "serve") as started:
         yield started
         assert "Traceback" not in started.output

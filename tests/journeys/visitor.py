@@ -7,7 +7,8 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 SCREENSHOTS = Path(__file__).parents[2] / "screenshots"
-PLOTS_FIT = """[...document.querySelectorAll(".plot > div")].every(
+# Conditions are functions: a bare expression is polled with eval, which the pages' policy forbids.
+PLOTS_FIT = """() => [...document.querySelectorAll(".plot > div")].every(
     area => !area.checkVisibility() || Math.abs(area.querySelector("svg")?.clientWidth - area.clientWidth) < 2
 )"""
 
@@ -31,8 +32,10 @@ class Visitor:
             self.faults.append(f"asked another host for {request.url}")
 
     def look(self, name):
-        self.page.wait_for_function("[...document.images].every(image => image.complete)")
-        self.page.wait_for_function("!document.querySelector('.pane:not([hidden]) [data-showing=\"\"]')")
+        self.page.wait_for_function("() => [...document.images].every(image => image.complete)")
+        self.page.wait_for_function(
+            "() => !document.querySelector('.pane:not([hidden]) [data-showing=\"\"]')"
+        )
         self.page.screenshot(path=SCREENSHOTS / f"{name}.png", full_page=True)
 
     def inspect(self, name):
