@@ -19,7 +19,7 @@ class CensoringRules:
         gap = timetable.longest_gap(0) if timetable and self.missed_visits else None
         protocol = replace(protocol, censor_new_therapy=self.new_therapy, max_gap_days=gap)
         if gap and timetable and timetable.changes:
-            return WideningProtocol(**vars(protocol) | {"timetable": timetable})
+            return WideningProtocol(**vars(protocol), timetable=timetable)
         return protocol
 
 

@@ -54,7 +54,14 @@ def test_pages_records_exports_cuts_imports_and_the_trail_keep_the_arm_back(cast
     request_cut(cast.coordinator, cast.trial, name="First")
     run_jobs()
     patient = cast.trial.patients.get(code="C2").pk
-    pages = ["", "patients/new/", "response/", "response/?colour=arm", "audit/", f"imports/{planted.pk}/"]
+    pages = [
+        "patients/",
+        "patients/new/",
+        "response/",
+        "response/?colour=arm",
+        "audit/",
+        f"imports/{planted.pk}/",
+    ]
     pages += [f"patients/{patient}/{part}" for part in ("", "report/", "edit/", "audit/")]
     routes = [
         "records/patients",

@@ -29,8 +29,10 @@ def run(job: Job, progress: Progress) -> StoreResults:
         method=method,
         guide=Guide(load_region(corrected.file), 0, kept) if corrected else None,
     )
-    origin = {"weights": weights_of(method), "doubts": outline.doubts, "corrected_slices": kept}
-    mask = make_mask(measurement, outline.region, method, **origin)
+    weights, doubts = weights_of(method), outline.doubts
+    mask = make_mask(
+        measurement, outline.region, method, weights=weights, doubts=doubts, corrected_slices=kept
+    )
     return lambda: add_mask(mask, guide_id)
 
 

@@ -47,7 +47,7 @@ class Network:
         # ONNX Runtime's errors share no narrower base.
         except Exception as error:
             raise self._refusal(f"cannot be loaded: {error}") from error
-        name, shape = inputs[0] if len(inputs) == 1 else ("", ())
+        name, shape = inputs[0] if len(inputs) == 1 else ("", [])
         if len(shape) != 4 or shape[1] not in _CHANNELS[role]:
             channels = " or ".join(map(str, _CHANNELS[role]))
             raise self._refusal(f"must have one input, of shape (1, {channels}, rows, columns).")
