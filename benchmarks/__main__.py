@@ -89,6 +89,7 @@ ROBUSTNESS: dict[str, Callable[[Needs], Command]] = {
     "faults-postgresql": lambda needs: ours("faults", "--setup", "postgresql"),
     "fuzz": lambda needs: ours("inputs.fuzz"),
     "limits": lambda needs: ours("inputs.limits"),
+    "install": lambda needs: ours("install"),
 }
 BENCHMARKS = SPEED | ACCURACY | ROBUSTNESS
 GROUPS = {"speed": SPEED, "accuracy": ACCURACY, "robustness": ROBUSTNESS}
