@@ -166,10 +166,9 @@ class Site(models.Model):
         return self.name
 
 
-# `Membership.sees_arm`, as a filter.
-SEES_ARM = (Q(arm_access=True) | Q(arm_access=None, trial__central_review=False)) & ~(
-    Q(role=Role.ADJUDICATOR) | Q(role=Role.READER, trial__central_review=True)
-)
+# `Membership.is_blinded` and `.sees_arm`, as filters.
+BLINDED = Q(role=Role.ADJUDICATOR) | Q(role=Role.READER, trial__central_review=True)
+SEES_ARM = (Q(arm_access=True) | Q(arm_access=None, trial__central_review=False)) & ~BLINDED
 
 
 class Membership(models.Model):
@@ -227,7 +226,6 @@ class PatientQuerySet(models.QuerySet["Patient"]):
 def _is_visible_to(user_id: int) -> Exists:
     """The question is kept, never its answer: Django takes longer to build it than the database to run it."""
     adjudicator, judging = Q(role=Role.ADJUDICATOR), Q(seat=Seat.ADJUDICATOR)
-    blinded = adjudicator | Q(role=Role.READER, trial__central_review=True)
     assigned = Assignment.objects.filter(CURRENT, user=user_id, patient=OuterRef(OuterRef("pk")))
     # A seat counts only in the role that it was given for, or a reader could go on to see both reads.
     seated = (adjudicator & Exists(assigned.filter(judging))) | (
@@ -235,7 +233,7 @@ def _is_visible_to(user_id: int) -> Exists:
     )
     at_site = Q(site=OuterRef("site")) | (Q(site=None) & ~Q(role=Role.SITE))
     memberships = Membership.objects.filter(user=user_id, trial=OuterRef("trial"))
-    return Exists(memberships.filter(at_site, ~blinded | seated))
+    return Exists(memberships.filter(at_site, ~BLINDED | seated))
 
 
 class Patient(models.Model):
