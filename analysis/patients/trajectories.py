@@ -46,6 +46,8 @@ class Trajectory(Struct, array_like=True, gc=False, frozen=True):
     """By the keys of DURATIONS."""
     new_therapy_day: int | None
     recurred: bool
+    in_adjudication: bool
+    """Another read may yet take the place of this one."""
 
     def response(self, confirmed: bool) -> str:
         return self.confirmed_best if confirmed else self.best
@@ -55,7 +57,7 @@ class Trajectory(Struct, array_like=True, gc=False, frozen=True):
         return bool(self.visits) and not self.days
 
 
-def trajectory(review: Review, criteria: str) -> Trajectory:
+def trajectory(review: Review, criteria: str, *, in_adjudication: bool = False) -> Trajectory:
     assessment, window = review.assessment(criteria), review.window(criteria)
     calls, start = assessment.visits, window.start
     summed = (call for call in window.calls if call.change_from_baseline_percent is not None)
@@ -79,6 +81,7 @@ def trajectory(review: Review, criteria: str) -> Trajectory:
         times={name: Time(each.days, each.event, each.recorded) for name, each in endpoints.items() if each},
         new_therapy_day=_therapy_day(review),
         recurred="recurrence" in review.patient.dates,
+        in_adjudication=in_adjudication,
     )
 
 

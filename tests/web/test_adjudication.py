@@ -15,12 +15,14 @@ from trialweb.audit.models import AuditEntry
 from trialweb.exports import TABLES, Selection
 from trialweb.imports import services as imports
 from trialweb.provenance import fingerprint
+from trialweb.reads.cases import signed_case
 from trialweb.reads.services import accept_read
 from trialweb.review.adjudication import reconcile_changed
+from trialweb.review.agreement import SITE_NAMES
 from trialweb.review.assignments import assign, share_out
 from trialweb.review.comparing import Comparison
 from trialweb.scans.models import Study
-from trialweb.trials.models import Assignment, Trial
+from trialweb.trials.models import Assignment, Course, Trial
 from trialweb.trials.services import remove_member
 
 
@@ -169,6 +171,30 @@ def test_the_chosen_read_feeds_endpoints(panel, client):
         panel.chooses(patient, panel.ann)
 
 
+def test_response_totals_and_plots_are_provisional_until_the_decision(panel, client):
+    patient = panel.disputed()
+
+    def marks():
+        page = get(client, panel.monitor, panel, "response")
+        plots = [page.context[name] for name in ("waterfall", "spider", "swimmer")]
+        curves = [drawn for _, drawn in page.context["survivals"]]
+        return [
+            "All patients 1 provisional" in words(page),
+            *("provisional" in each.get("marks", ()) for each in plots + curves),
+            *("*In adjudication" in [trace["name"] for trace in each["data"]] for each in plots),
+            *(
+                each["csv"]["columns"][-1] == "In adjudication" and each["csv"]["rows"][0][-1]
+                for each in plots
+            ),
+            *(table(panel, name, "in_adjudication")[0][0] for name in ("waterfall", "spider")),
+            *(table(panel, name, "n_in_adjudication")[0][0] for name in ("response-rates", "arm-survival")),
+        ]
+
+    assert set(marks()) == {True}
+    panel.chooses(patient, panel.bob)
+    assert set(marks()) == {False}
+
+
 def test_a_decision_stands_until_the_disagreement_changes(panel):
     patient = panel.disputed()
     panel.chooses(patient, panel.bob)
@@ -283,6 +309,36 @@ def test_adjudication_rate_and_turnaround(panel, client, monkeypatch):
         (None, 0.5, None, 3.5),
     ]
     assert "All readers 1 of 2" in words(get(client, panel.monitor, panel, "readers"))
+
+
+def test_replacing_an_overruled_reader_keeps_the_decision_on_both_records(panel):
+    patient = panel.disputed()
+    panel.chooses(patient, panel.bob)
+    assign(panel.coordinator, [patient], panel.cy, "first", reason="On leave")
+    assert table(panel, "reader-workload", "reader", "decided", "chosen")[:2] == [
+        ("ann", 1, 0),
+        ("bob", 1, 1),
+    ]
+
+
+def test_progression_that_only_a_new_therapy_cancels_is_adjudicated(panel):
+    Trial.objects.update(pfs_criteria="irRECIST")
+    panel.trial.refresh_from_db()
+    patient = panel.seated()
+    Course._base_manager.update(new_therapy=day(120))
+    panel.reads(panel.ann, patient, 40, 40, 40, 40)
+    panel.reads(panel.bob, patient, 40, 40, 60, 40)
+    assert [each.differences for each in patient.adjudications.open()] == [
+        {"progression": ["None", "At Day 112, unconfirmed"]}
+    ]
+    assert [signed_case(read).pfs.event for read in patient.reads.all()] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_site"), [("INVESTIGATOR_1", True), ("Site2", True), ("Composite", False)]
+)
+def test_a_sites_reader_is_known_by_a_word_of_their_name(name, is_site):
+    assert bool(SITE_NAMES.search(name)) == is_site
 
 
 def test_the_liver_cohorts_agreement_is_on_the_readers_page(cast, client, shared_data):

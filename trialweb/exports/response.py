@@ -11,6 +11,7 @@ from analysis.response import Category
 from trialweb.exports.table import (
     CRITERIA,
     PATIENT,
+    PROVISIONAL,
     Columns,
     Options,
     PatientTable,
@@ -21,12 +22,18 @@ from trialweb.exports.table import (
     estimate_values,
     integer,
     number,
+    provisional_values,
 )
 from trialweb.reads.digests import Dossier
 from trialweb.reads.efficacy import Arm, Efficacy, Survival, check_reference, steps
 
 ARM: Columns = {"arm": "The arm; empty for patients who have none."}
-GROUP: Columns = CRITERIA | ARM | {"all_arms": boolean("True in the rows of all patients together.")}
+GROUP: Columns = {
+    **CRITERIA,
+    **ARM,
+    "all_arms": boolean("True in the rows of all patients together."),
+    "n_in_adjudication": integer("The group's patients whose read an open adjudication may yet replace."),
+}
 REFERENCE: Columns = {"reference_arm": "The arm that the others are compared with."}
 ENDPOINT: Columns = {"endpoint": "pfs, ttp, os or rfs. Those that no criteria affect have none."}
 COUNTS = {category: f"n_{category.name.lower()}" for category in Category}
@@ -54,7 +61,7 @@ def _efficacies(selection: Selection) -> Iterator[Efficacy]:
 
 
 def _group(arm: Arm) -> Row:
-    return {"arm": arm.name, "all_arms": arm.name is None}
+    return {"arm": arm.name, "all_arms": arm.name is None, "n_in_adjudication": arm.in_adjudication}
 
 
 def _against(efficacy: Efficacy) -> Row:
@@ -128,13 +135,19 @@ def _waterfall(dossier: Dossier) -> Iterator[Row]:
             "timepoint": own.best_change_visit,
             "new_lesion": own.new_lesion,
             "not_shown": GAPS.get(own.gap),
+            **provisional_values(dossier.case),
         }
 
 
 def _spider(dossier: Dossier) -> Iterator[Row]:
     for criteria in dossier.case.trial.criteria:
         own = trajectory(dossier.case.review, criteria)
-        named = {"patient": own.code, "arm": own.arm, "criteria": criteria}
+        named = {
+            "patient": own.code,
+            "arm": own.arm,
+            "criteria": criteria,
+            **provisional_values(dossier.case),
+        }
         for visit, day, change, call in zip_longest(own.visits, own.days, own.changes, own.calls):
             yield named | {"timepoint": visit, "day": day, "change_percent": change, "response": call}
 
@@ -144,7 +157,7 @@ def _immune(dossier: Dossier) -> Iterator[Row]:
     if PAIR[1] not in case.trial.criteria:
         return
     own = immune(case.review)
-    row: Row = {"patient": case.patient.code, "arm": case.patient.arm}
+    row: Row = {"patient": case.patient.code, "arm": case.patient.arm, **provisional_values(case)}
     for name, side in zip(SIDES, own.sides or (), strict=False):
         row |= {f"{name}_best": side.best.value, f"{name}_confirmed_best": side.confirmed_best.value}
         row |= dict(zip((f"{name}_pfs_days", f"{name}_pfs_event"), side.pfs or (), strict=False))
@@ -211,6 +224,7 @@ TABLES = (
             "timepoint": "Where that sum was.",
             "new_lesion": boolean("True if a new lesion was recorded up to progression."),
             "not_shown": "Why there is no best change.",
+            **PROVISIONAL,
         },
         _waterfall,
     ),
@@ -225,6 +239,7 @@ TABLES = (
             "day": integer("The day that endpoints count from is day 1.", unit="days"),
             "change_percent": number("From baseline; empty where the sum is incomplete.", unit="%"),
             "response": "The call.",
+            **PROVISIONAL,
         },
         _spider,
     ),
@@ -238,6 +253,7 @@ TABLES = (
             **_side_columns(SIDES[1], "irRECIST"),
             "first_parting": "The first timepoint at which their calls differ.",
             **{name: boolean(f"True for {name}; empty where it cannot be judged.") for name in PATTERNS},
+            **PROVISIONAL,
         },
         _immune,
     ),

@@ -29,7 +29,10 @@ RATES = {
 
 
 def _trajectory(criteria: str, dossier: Dossier) -> Trajectory | None:
-    return trajectory(dossier.case.review, criteria) if criteria in dossier.case.trial.criteria else None
+    case = dossier.case
+    if criteria not in case.trial.criteria:
+        return None
+    return trajectory(case.review, criteria, in_adjudication=bool(case.read and case.read.in_adjudication))
 
 
 def _immune(dossier: Dossier) -> Immune | None:
@@ -52,6 +55,10 @@ class Arm:
     @property
     def title(self) -> str:
         return EVERYONE if self.name is None else self.name or NO_ARM
+
+    @property
+    def in_adjudication(self) -> int:
+        return sum(each.in_adjudication for each in self.patients)
 
 
 @dataclass(frozen=True)
@@ -106,6 +113,10 @@ class Efficacy:
     @cached_property
     def has_calls(self) -> bool:
         return any(each.calls for each in self.patients.values())
+
+    @cached_property
+    def in_adjudication(self) -> dict[int, Trajectory]:
+        return {key: each for key, each in self.patients.items() if each.in_adjudication}
 
     @cached_property
     def arms(self) -> list[Arm]:

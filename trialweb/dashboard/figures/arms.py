@@ -1,6 +1,6 @@
 """Kaplan-Meier curves by arm."""
 
-from trialweb.dashboard.figures.base import Figure, as_text
+from trialweb.dashboard.figures.base import PROVISIONAL, Figure, as_text, marked
 from trialweb.dashboard.figures.comparison import survival_figure
 from trialweb.dashboard.figures.response import ARM_COLOURS, arm_colours, legend
 from trialweb.predictions.comparison import Survival as Curves
@@ -24,4 +24,5 @@ def arms_figure(efficacy: Efficacy, survival: Survival) -> Figure:
     )
     drawn["layout"]["legend"] = legend(efficacy)
     rows = [(each.arm.title, *step) for each in shown for step in steps(each.curve)]
-    return drawn | {"csv": {"columns": COLUMNS, "rows": rows}}
+    drawn["csv"] = {"columns": COLUMNS, "rows": rows}
+    return marked(drawn, PROVISIONAL) if efficacy.in_adjudication else drawn

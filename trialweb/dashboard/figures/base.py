@@ -7,7 +7,7 @@ from analysis.response import Category
 Figure = dict[str, Any]
 
 INK, MUTED, GRID = "var(--ink)", "var(--muted)", "var(--line)"
-SIMULATED, STALE = "simulated", "stale"
+SIMULATED, STALE, PROVISIONAL = "simulated", "stale", "provisional"
 
 
 def category_class(category: str) -> str:

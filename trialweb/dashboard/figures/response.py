@@ -8,7 +8,16 @@ from itertools import cycle, repeat
 from typing import Any, NamedTuple
 
 from analysis.patients.trajectories import Trajectory
-from trialweb.dashboard.figures.base import INK, Figure, as_text, axis, category_colour, figure
+from trialweb.dashboard.figures.base import (
+    INK,
+    PROVISIONAL,
+    Figure,
+    as_text,
+    axis,
+    category_colour,
+    figure,
+    marked,
+)
 from trialweb.reads.efficacy import NO_ARM, Efficacy
 
 # None is a response category's.
@@ -26,6 +35,17 @@ EVENTS = {
     "rfs": ("RFS event", "square-open"),
     "os": ("Death", "x-thin-open"),
 }
+DISPUTED = "*In adjudication"
+# These two are drawn over a patient's own bar or line, which keeps its colour.
+HATCHED = {
+    "name": DISPUTED,
+    "marker": {
+        "color": "transparent",
+        "line": {"color": INK, "width": 1},
+        "pattern": {"shape": "/", "fgcolor": INK, "size": 6, "solidity": 0.2},
+    },
+}
+RINGED = {"mode": "markers", "marker": {"symbol": "circle-open", "size": 11, "color": INK}}
 
 # A patient's id, and the patient.
 Entry = tuple[int, Trajectory]
@@ -77,7 +97,9 @@ class Plots:
             marker = {"symbol": "diamond", "size": 9 if few else 5, "color": INK, "line": outline}
             look = {"name": "New lesion", "mode": "markers", "marker": marker, "y": tips}
             traces.append(points(new, "new lesion") | look)
-        codes = {"tickvals": [*places.values()], "ticktext": [as_text(each.code) for _, each in self.ranked]}
+        if disputed := _disputed(self.ranked):
+            traces.append(bars | HATCHED | points(disputed, "%{y:+.1f}%"))
+        codes = {"tickvals": [*places.values()], "ticktext": [_label(each) for _, each in self.ranked]}
         ticks = codes | {"tickfont": {"size": 10}} if few else {"showticklabels": False}
         columns = ("Best change from baseline (%)", "At visit", "New lesion")
         rows = [(each, each.best_change, each.best_change_visit, each.new_lesion) for _, each in self.ranked]
@@ -120,8 +142,11 @@ class Plots:
         across = self._days_title if self.by_day else "Follow-up visit, in order"
         sample = f" (a sample of {len(self.lines)} of {len(self.placed):,} patients)"
         title = across + sample * (len(self.lines) < len(self.placed))
+        traces = [self._spider_trace(*group) for group in self._coloured(self.lines)]
+        if disputed := _disputed(self.lines):
+            traces.append(self._spider_trace(DISPUTED, INK, disputed) | RINGED)
         return self._figure(
-            [self._spider_trace(*group) for group in self._coloured(self.lines)],
+            traces,
             ("Visit", across, "Change from baseline (%)", "Call"),
             rows,
             xaxis=axis(title, showgrid=False, **({} if self.by_day else {"dtick": 1})),
@@ -141,12 +166,19 @@ class Plots:
         places = {key: place for place, (key, _) in enumerate(lanes)}
         groups = self._coloured(lanes) if self.by_arm else [("Follow-up", "var(--edge)", list(lanes))]
         bars = {"type": "bar", "orientation": "h", "width": 0.6, "opacity": 0.35 if self.by_arm else 0.6}
+
+        def spans(entries: Sequence[Entry]) -> dict[str, Any]:
+            return {
+                "x": [self._length(each) for _, each in entries],
+                "y": [places[key] for key, _ in entries],
+                **self._linked(entries, "%{x} days"),
+            }
+
         traces = [
-            bars
-            | {"name": name, "marker": {"color": colour}, "y": [places[key] for key, _ in own]}
-            | {"x": [self._length(each) for _, each in own], **self._linked(own, "%{x} days")}
-            for name, colour, own in groups
+            {**bars, "name": name, "marker": {"color": colour}, **spans(own)} for name, colour, own in groups
         ]
+        if disputed := _disputed(lanes):
+            traces.append(bars | HATCHED | spans(disputed))
         marks = [(entry, mark) for entry in lanes for mark in self._marks(entry[1])]
         kinds = defaultdict(list)
         for entry, mark in marks:
@@ -159,7 +191,7 @@ class Plots:
                 {"name": name, "mode": "markers", "marker": marker, "x": days, "cliponaxis": False}
                 | {"y": [places[key] for key, _ in entries], **self._linked(entries, "day %{x}")}
             )
-        codes = {"tickvals": [*places.values()], "ticktext": [as_text(each.code) for _, each in lanes]}
+        codes = {"tickvals": [*places.values()], "ticktext": [_label(each) for _, each in lanes]}
         rows = [(each, mark.name, mark.day) for (_, each), mark in marks]
         rows += [(each, "End of follow-up", self._length(each)) for _, each in lanes]
         return self._figure(
@@ -233,7 +265,7 @@ class Plots:
     def _linked(self, entries: Sequence[Entry], hover: str) -> dict[str, Any]:
         return {
             "customdata": [key for key, _ in entries],
-            "hovertext": [as_text(each.code) for _, each in entries],
+            "hovertext": [_label(each) for _, each in entries],
             "hovertemplate": f"%{{hovertext}}: {hover}",
             "meta": {"link": self.link},
         }
@@ -254,7 +286,10 @@ class Plots:
         """Each row starts with its patient."""
         best = "Confirmed best response" if self.confirmed else "Best response"
         table = [(each.code, each.arm, each.response(self.confirmed), *rest) for each, *rest in rows]
-        return figure(
+        if self.efficacy.in_adjudication:
+            columns = (*columns, "In adjudication")
+            table = [(*cells, row[0].in_adjudication) for cells, row in zip(table, rows, strict=True)]
+        drawn = figure(
             traces,
             simulated=self.efficacy.source.trial.simulated,
             csv=(("Patient", "Arm", best, *columns), table),
@@ -264,16 +299,25 @@ class Plots:
             margin=MARGIN,
             **layout,
         )
+        return marked(drawn, PROVISIONAL) if self.efficacy.in_adjudication else drawn
 
 
 def legend(efficacy: Efficacy) -> dict[str, Any]:
-    """Above the plot, and above its simulated mark."""
-    height = 1.06 if efficacy.source.trial.simulated else 1
+    """Above the plot, and above its marks."""
+    height = 1.06 if efficacy.source.trial.simulated or efficacy.in_adjudication else 1
     return {"orientation": "h", "x": 0, "y": height, "yanchor": "bottom", "traceorder": "normal"}
 
 
 def arm_colours(efficacy: Efficacy) -> dict[str | None, str]:
     return dict(zip((arm.name for arm in efficacy.arms if arm.name is not None), cycle(ARM_COLOURS)))
+
+
+def _disputed(entries: Sequence[Entry]) -> list[Entry]:
+    return [entry for entry in entries if entry[1].in_adjudication]
+
+
+def _label(patient: Trajectory) -> str:
+    return as_text(patient.code) + "*" * patient.in_adjudication
 
 
 def _has_sum(patient: Trajectory) -> bool:
