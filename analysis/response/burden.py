@@ -91,7 +91,8 @@ def burdens(
         total = total_mm(evaluated) if evaluated else None
         yield Burden(evaluated, missing, total, course.baseline_sum_mm, nadir, nadir_visit, protocol, needs)
         # A sum that its reader called NE may lack a target.
-        whole = not missing and not (timepoint.recorded and timepoint.recorded.category == Category.NE)
+        called = timepoint.signed or timepoint.recorded
+        whole = not missing and not (called and called.category == Category.NE)
         if course.baseline and total is not None and whole and (nadir is None or total < nadir):
             nadir, nadir_visit = total, timepoint.name
 

@@ -17,7 +17,8 @@ from analysis.response.burden import (
 from analysis.response.confirmation import confirmed_pair
 from analysis.response.course import Course, Timepoint
 from analysis.response.protocol import Protocol
-from analysis.response.readings import Reading, State
+from analysis.response.readings import Reading
+from analysis.response.remission import Remission, remission_after
 from analysis.response.results import Category, VisitCall
 from analysis.response.verdicts import (
     NO_BASELINE,
@@ -26,9 +27,10 @@ from analysis.response.verdicts import (
     make_call,
     non_target_verdict,
     progression,
+    with_size,
     worsening,
 )
-from analysis.response.wording import mm, sentences
+from analysis.response.wording import sentences
 
 TargetRule = Callable[[Course, Burden], Verdict]
 
@@ -53,23 +55,13 @@ def judge_visits(
     needs: Thresholds = RECIST_THRESHOLDS,
 ) -> list[VisitCall]:
     calls = []
-    complete_at = ""
+    remission = None
     targets = (timepoint.targets for timepoint in course.follow_ups)
     for timepoint, burden in zip(course.follow_ups, burdens(course, targets, protocol, needs), strict=True):
-        verdict = _visit_verdict(course, timepoint, burden, rule, complete_at)
+        verdict = _visit_verdict(course, timepoint, burden, rule, remission)
         calls.append(make_call(timepoint, burden, verdict, verdict.category.value))
-        if verdict.category != Category.NE:
-            complete_at = timepoint.name if is_complete(timepoint, verdict) else ""
+        remission = remission_after(remission, timepoint, verdict)
     return calls
-
-
-def is_complete(timepoint: Timepoint, verdict: Verdict) -> bool:
-    """Whether disease seen after this visit has reappeared. A sum of 0 mm may leave non-target disease."""
-    if timepoint.signed and timepoint.signed.category != Category.CR:
-        return False
-    return verdict.category == Category.CR and (
-        timepoint.recorded is None or timepoint.recorded.category not in (Category.PR, Category.NE)
-    )
 
 
 def combine(target: Verdict | None, non_target: Verdict) -> Verdict:
@@ -80,25 +72,6 @@ def combine(target: Verdict | None, non_target: Verdict) -> Verdict:
         return target
     category = Category.CR if non_target.category == Category.CR else Category.PR
     return Verdict(category, sentences(target.why, non_target.why))
-
-
-def returned_targets(burden: Burden) -> list[Reading]:
-    """The targets that would be progression after a complete response."""
-    nodes_count = burden.protocol.node_relapse == "10-mm" or burden.has_grown()
-    return [
-        each for each in burden.evaluated if each.state is not State.GONE and (nodes_count or not each.nodal)
-    ]
-
-
-def returned_non_targets(timepoint: Timepoint) -> list[Reading]:
-    """Likewise. A non-target node has to progress unequivocally."""
-    seen = (State.PRESENT, State.EQUIVOCAL)
-    return [each for each in timepoint.non_targets if each.state in seen and not each.nodal]
-
-
-def reappearances(back: list[Reading], complete_at: str) -> list[Verdict]:
-    since = f"after the complete response at {complete_at}"
-    return [Verdict(Category.PD, f"{_with_size(each)} has reappeared {since}.", each.day) for each in back]
 
 
 def with_persisting_pr(calls: list[VisitCall], protocol: Protocol) -> list[VisitCall]:
@@ -122,7 +95,7 @@ def with_persisting_pr(calls: list[VisitCall], protocol: Protocol) -> list[Visit
 
 
 def _visit_verdict(
-    course: Course, timepoint: Timepoint, burden: Burden, rule: TargetRule, complete_at: str
+    course: Course, timepoint: Timepoint, burden: Burden, rule: TargetRule, remission: Remission | None
 ) -> Verdict:
     if course.baseline is None:
         return NO_BASELINE
@@ -130,8 +103,9 @@ def _visit_verdict(
     signs = [target] if target and target.category == Category.PD else []
     signs += worsening(timepoint.non_targets, "Non-target")
     signs += [new_lesion(lesion) for lesion in timepoint.new if lesion.definite]
-    if complete_at:
-        signs += reappearances(returned_targets(burden) + returned_non_targets(timepoint), complete_at)
+    if remission:
+        back = remission.returned_targets(burden) + remission.returned_non_targets(timepoint)
+        signs += remission.signs(back)
     return progression(signs) if signs else combine(target, non_target_verdict(timepoint))
 
 
@@ -139,10 +113,5 @@ def new_lesion(lesion: Reading) -> Verdict:
     if lesion.proved_at:
         why = f"New lesion {lesion.name} was equivocal here and proved definite at {lesion.proved_at}."
     else:
-        why = f"{_with_size(lesion)} is a definite new lesion."
+        why = f"{with_size(lesion)} is a definite new lesion."
     return Verdict(Category.PD, why, lesion.day)
-
-
-def _with_size(lesion: Reading) -> str:
-    measured = lesion.finding and lesion.finding.size_mm and lesion.size_mm
-    return f"{lesion.name} ({mm(measured)})" if measured else lesion.name

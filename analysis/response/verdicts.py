@@ -8,7 +8,7 @@ from analysis.response.course import Timepoint
 from analysis.response.readings import Reading, State
 from analysis.response.records import WHOLE_SUM
 from analysis.response.results import Category, VisitCall
-from analysis.response.wording import listed, sentences
+from analysis.response.wording import listed, mm, sentences
 
 
 class Verdict(NamedTuple):
@@ -81,3 +81,8 @@ def make_call(timepoint: Timepoint, burden: Burden, verdict: Verdict, response: 
         change_from_nadir_percent=burden.percent_from(burden.nadir_mm) if complete else None,
         why=sentences(verdict.why, f"Equivocal new disease is ignored ({listed(doubts)})." if doubts else ""),
     )
+
+
+def with_size(lesion: Reading) -> str:
+    measured = lesion.finding and lesion.finding.size_mm and lesion.size_mm
+    return f"{lesion.name} ({mm(measured)})" if measured else lesion.name

@@ -9,18 +9,11 @@ from analysis.response.admission import new_measured
 from analysis.response.burden import Burden, burdens, explain_growth
 from analysis.response.course import Course, Timepoint
 from analysis.response.definition import Criteria
-from analysis.response.overall import (
-    combine,
-    is_complete,
-    new_lesion,
-    reappearances,
-    returned_non_targets,
-    returned_targets,
-    target_verdict,
-)
+from analysis.response.overall import combine, new_lesion, target_verdict
 from analysis.response.progression import lasting_run
 from analysis.response.protocol import Protocol
 from analysis.response.readings import Reading, State, total_mm
+from analysis.response.remission import Remission, remission_after, standing_category
 from analysis.response.results import Category, VisitCall
 from analysis.response.verdicts import (
     NO_BASELINE,
@@ -77,11 +70,11 @@ class _Run:
 def _judge(course: Course, protocol: Protocol) -> list[VisitCall]:
     calls = []
     run: _Run | None = None
-    complete_at = ""
+    remission = None
     known: list[Reading] = []
     for scan in _scans(course, protocol):
         earlier = run
-        triggers = _triggers(scan, run.opening.timepoint.new if run else known, complete_at)
+        triggers = _triggers(scan, run.opening.timepoint.new if run else known, remission)
         outcome = _in_run(run, scan, triggers, dated=course.dated) if run else ""
         if run and not isinstance(outcome, str):
             verdict, response = outcome
@@ -89,7 +82,7 @@ def _judge(course: Course, protocol: Protocol) -> list[VisitCall]:
             run = None if response == CONFIRMED else run
             calls.append(_call(scan, verdict, response))
         else:
-            triggers = _triggers(scan, known, complete_at) if run else triggers
+            triggers = _triggers(scan, known, remission) if run else triggers
             verdict = _outside_run(scan, triggers) if course.baseline else NO_BASELINE
             opens = verdict.category == Category.PD
             verdict = verdict._replace(why=sentences(str(outcome), verdict.why))
@@ -98,8 +91,8 @@ def _judge(course: Course, protocol: Protocol) -> list[VisitCall]:
             run = _Run(scan, call.day, triggers, scan, scan) if opens else None
         if (signed := scan.timepoint.signed) and signed.response != calls[-1].response:
             run = _run_as_signed(signed.response, earlier, scan, triggers)
-        if verdict.category not in (Category.NE, Category.PD):
-            complete_at = scan.timepoint.name if is_complete(scan.timepoint, verdict) else ""
+        if standing_category(scan.timepoint, verdict) != Category.PD:
+            remission = remission_after(remission, scan.timepoint, verdict)
         known = scan.timepoint.new
     return calls
 
@@ -135,12 +128,15 @@ def _with_first_nadir(new: Burden, previous: Timepoint | None) -> Burden:
     return replace(new, nadir_mm=total_mm(before), nadir_visit=previous.name)
 
 
-def _triggers(scan: _Scan, known: list[Reading], complete_at: str) -> _Triggers:
+def _triggers(scan: _Scan, known: list[Reading], remission: Remission | None) -> _Triggers:
     timepoint = scan.timepoint
     target = [scan.target] if scan.target and scan.target.category == Category.PD else []
-    target += reappearances(returned_targets(scan.burden), complete_at) if complete_at else []
-    back = returned_non_targets(timepoint) if complete_at else []
-    non_target = worsening(timepoint.non_targets, "Non-target") + reappearances(back, complete_at)
+    non_target = worsening(timepoint.non_targets, "Non-target")
+    back = []
+    if remission:
+        back = remission.returned_non_targets(timepoint)
+        target += remission.signs(remission.returned_targets(scan.burden))
+        non_target += remission.signs(back)
 
     fresh = _fresh(timepoint, known)
     new = [new_lesion(each) for each in fresh] + worsening(scan.unsummed, "New lesion")

@@ -1,0 +1,30 @@
+"""Later visits go on from a signed call. RECIST 1.1, table 3: disease seen after a true CR is PD."""
+
+import pytest
+
+from analysis.response import assess, find_criteria
+from analysis.response.records import Override
+from analysis.response.results import Category
+from tests.analysis.response.patients import patient
+
+CASES = {
+    "a lesion that was gone returns": ("T1 T2; -7 50 50; 56 4 absent; 112 4 3", 56, "CR", "CR PD"),
+    "an unevaluated lesion is seen": ("T1 T2; -7 50 50; 56 ne absent; 112 3 absent", 56, "CR", "CR PD"),
+    "a non-target returns": ("T1 N1; -7 50 present; 56 4 absent; 112 4 present", 56, "CR", "CR PD"),
+    "a scar grows": ("T1; -7 50; 56 4; 112 8", 56, "CR", "CR PD"),
+    "a scar stays": ("T1; -7 50; 56 4; 112 4", 56, "CR", "CR PR"),
+    "an unmeasured scar stays": ("T1 N1; -7 50 present; 56 0 present; 112 0 present", 56, "CR", "CR PR"),
+    "NE leaves a CR standing": ("T1; -7 50; 56 absent; 112 3; 168 3", 112, "NE", "CR NE PD"),
+    "a CR signed as NE was none": ("T1; -7 50; 56 absent; 112 3", 56, "NE", "NE PR"),
+    "nor is a sum signed as NE a nadir": ("T1; -7 100; 56 40; 112 70", 56, "NE", "NE PR"),
+    "PR ends a CR": ("T1; -7 50; 56 absent; 112 ne; 168 3", 112, "PR", "CR PR PR"),
+    "so does PR in place of PD": ("T1; -7 50; 56 absent; 112 3; 168 3", 112, "PR", "CR PR PR"),
+}
+
+
+@pytest.mark.parametrize("criteria", ["RECIST1.1", "iRECIST"])
+@pytest.mark.parametrize(("table", "day", "signed", "expected"), CASES.values(), ids=CASES)
+def test_later_visits_follow_the_signed_calls(criteria, table, day, signed, expected):
+    override = Override(f"Day {day}", criteria, find_criteria(criteria).spell(Category(signed)), "Judged so.")
+    found = assess(patient(f"day {table}", overrides=(override,)), criteria)
+    assert " ".join(call.category for call in found.visits) == expected
