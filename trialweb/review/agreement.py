@@ -17,7 +17,7 @@ from trialweb.reads.digests import Digest, Dossier, Source
 from trialweb.review.comparing import over, signed_by_all
 from trialweb.review.variables import progression_of
 
-SITE_NAMES = re.compile(r"\b(investigator|site|local)\b", re.IGNORECASE)
+SITE_NAMES = re.compile(r"(?<![a-z])(investigator|site|local)(?![a-z])", re.IGNORECASE)
 SCALE = (Category.CR.value, Category.PR.value, Category.SD.value, Category.PD.value)
 
 

@@ -49,15 +49,17 @@ def workloads(patients: QuerySet[Patient]) -> tuple[Workload, list[Workload]]:
     """The whole review's, and each reader's."""
     whole, readers = Workload(), defaultdict[str, Workload](Workload)
     _add_signatures(patients, whole, readers)
-    adjudications = Adjudication.objects.filter(
-        patient__in=patients, first__replaced=False, second__replaced=False
-    )
     names = (f"{read}__reader__username" for read in ("decision__read", "first", "second"))
-    for patient, chosen, *pair in adjudications.values_list("patient", *names):
-        whole.adjudicated.add(patient)
-        for name in pair:
-            readers[name].adjudicated.add(patient)
-            readers[name].decided += chosen is not None
+    rows = Adjudication.objects.filter(patient__in=patients).values_list(
+        "patient", "first__replaced", "second__replaced", *names
+    )
+    for patient, first_replaced, second_replaced, chosen, *pair in rows:
+        # The rate is of the present pair, but a decision stays on both readers' records.
+        if not (first_replaced or second_replaced):
+            for each in (whole, *(readers[name] for name in pair)):
+                each.adjudicated.add(patient)
+        for name in pair if chosen else ():
+            readers[name].decided += 1
             readers[name].chosen += chosen == name
     for name, each in readers.items():
         each.reader = name

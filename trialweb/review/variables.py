@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from analysis.patients.review import Review
 from analysis.response import Category
-from analysis.response.progression import Progression
+from analysis.response.progression import Progression, calls_until
 
 
 @dataclass(frozen=True)
@@ -16,8 +16,15 @@ class Variable:
 
 
 def progression_of(review: Review, criteria: str) -> Progression | None:
+    """A run that is open at a new therapy ends PFS, so it counts even if a later scan cancels it."""
     judged = review.judged(criteria)
-    return judged.criteria.find_progression(judged.calls, judged.protocol)
+    is_censored = judged.course.dated and judged.protocol.censor_new_therapy
+    therapy = review.subject.new_therapy if is_censored else None
+    before, ever = (
+        judged.criteria.find_progression(calls, judged.protocol)
+        for calls in (calls_until(judged.calls, therapy), judged.calls)
+    )
+    return before if before and (ever is None or ever.opening != before.opening) else ever
 
 
 def _progression(review: Review) -> str:
