@@ -61,6 +61,14 @@ def test_a_known_rise_in_backscatter_reaches_the_table_of_changes(cast, outlines
     assert [row["mbf"], row["aac"], row["ss"], row["ace"]] == pytest.approx([6, 6, 0, 0], abs=0.2)
 
 
+def test_more_patients_cost_the_table_no_more_queries(cast, phantom, django_assert_max_num_queries):
+    for code in "ABCDEFGH":
+        visit = cast.timepoint(cast.patient(code), -7)
+        visit.recordings.create(file=phantom.file, shape=phantom.shape, acquisition={}, scanner="Sonix")
+    with django_assert_max_num_queries(22):
+        assert len(table(cast)) == 8
+
+
 def test_an_upload_keeps_the_samples_and_not_the_name(cast, client, phantom, visits):
     client.force_login(cast.coordinator)
     records = f"/api/v1/trials/{cast.trial.pk}/records"

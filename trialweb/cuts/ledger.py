@@ -18,8 +18,8 @@ from trialweb.reads.models import ImportedFeatures
 from trialweb.reads.summaries import ENDPOINTS
 from trialweb.storage import hash_of
 from trialweb.trials.models import CURRENT, Course, Trial
-from trialweb.ultrasound.models import Recording, Spectra
-from trialweb.ultrasound.stored import current_spectra
+from trialweb.ultrasound.models import Spectra
+from trialweb.ultrasound.stored import recordings_in
 
 FEATURES = "Imported features"
 
@@ -38,6 +38,8 @@ class Account(msgspec.Struct, frozen=True):
 
 
 class Ledger(msgspec.Struct, frozen=True):
+    """A stored format."""
+
     at: datetime
     cutoff: date | None
     # The trial's changes take turns, so the cut holds exactly those up to this audit entry.
@@ -45,23 +47,24 @@ class Ledger(msgspec.Struct, frozen=True):
     settings: dict[str, str]
     models: dict[str, str]
     accounts: dict[int, Account]
+    format: int = files.FORMAT
 
     def keep(self) -> str:
         return files.keep(gzip.compress(msgspec.json.encode(self), 1, mtime=0))
 
     @classmethod
     def read(cls, name: str) -> "Ledger":
-        return msgspec.json.decode(gzip.decompress(files.read(name)), type=cls)
+        return files.decode(gzip.decompress(files.read(name)), cls)
 
 
 def accounts(trial: Trial, whole: list[Dossier], kept: list[Dossier]) -> dict[int, Account]:
     inside, features = {each.case.patient.pk: each for each in kept}, _features(trial)
-    ultrasound, found = _ultrasound(trial, whole), {}
+    found = {}
     for dossier in whole:
         patient = dossier.case.patient
-        recorded = _values(dossier, features.get(patient.pk, ""), ultrasound)
+        recorded = _values(dossier, features.get(patient.pk, ""))
         if cut := inside.get(patient.pk):
-            values = recorded if cut is dossier else _values(cut, features.get(patient.pk, ""), ultrasound)
+            values = recorded if cut is dossier else _values(cut, features.get(patient.pk, ""))
             found[patient.pk] = Account(patient.code, recorded, values, *_results(cut.case))
         else:
             found[patient.pk] = Account(patient.code, recorded, None)
@@ -80,17 +83,6 @@ def recording_name(visit: str, scanner: str) -> str:
     return f"Ultrasound at {visit} on {scanner}"
 
 
-def _ultrasound(trial: Trial, whole: list[Dossier]) -> dict[int, dict[str, str]]:
-    """By timepoint id, then scanner."""
-    recordings = list(Recording.objects.filter(CURRENT, timepoint__patient__trial=trial))
-    results = current_spectra(each.case for each in whole) if recordings else {}
-    found: dict[int, dict[str, str]] = defaultdict(dict)
-    for each in recordings:
-        result = _spectra_in_words(results.get((each.timepoint_id, each.scanner)))
-        found[each.timepoint_id][each.scanner] = f"frames {hash_of(each.file)[:8]}, {result}"
-    return dict(found)
-
-
 def _spectra_in_words(spectra: Spectra | None) -> str:
     if spectra is None or spectra.problem:
         return "no values"
@@ -106,15 +98,14 @@ def _features(trial: Trial) -> dict[int, str]:
     return {patient: f"checksum {fingerprint(sorted(own))[:8]}" for patient, own in hashes.items()}
 
 
-def _values(dossier: Dossier, features: str, ultrasound: dict[int, dict[str, str]]) -> Values:
+def _values(dossier: Dossier, features: str) -> Values:
     values: Values = defaultdict(dict)
     for visit, name, value in _facts(dossier):
         if value is not None:
             values[visit][name] = describe(value)
-    for timepoint in dossier.case.timepoints:
-        if timepoint.pk not in dossier.case.partial_timepoints:
-            for scanner, words in ultrasound.get(timepoint.pk, {}).items():
-                values[timepoint.name][recording_name(timepoint.name, scanner)] = words
+    for timepoint, recording, spectra in recordings_in(dossier):
+        words = f"frames {hash_of(recording.file)[:8]}, {_spectra_in_words(spectra)}"
+        values[timepoint.name][recording_name(timepoint.name, recording.scanner)] = words
     values[""] |= {FEATURES: features} if features else {}
     return dict(values)
 

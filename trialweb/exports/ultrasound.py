@@ -16,25 +16,13 @@ from trialweb.exports.table import (
 from trialweb.reads.cases import Case
 from trialweb.reads.digests import Dossier
 from trialweb.storage import hash_of
-from trialweb.trials.models import CURRENT, Timepoint
+from trialweb.trials.models import Timepoint
 from trialweb.ultrasound.models import Recording, Spectra
-from trialweb.ultrasound.stored import changes_from, current_spectra, why_incomparable
+from trialweb.ultrasound.stored import changes_from, recordings_in, why_incomparable
 
 COLUMN_OF = {name: name.lower().replace("-", "_") for name in FEATURES}
 TEXTURE_TITLES = {"CON": "Contrast", "COR": "Correlation", "ENE": "Energy", "HOM": "Homogeneity"}
 NOT_ANALYSED = "Not yet outlined and analysed."
-
-
-def _visited(dossier: Dossier) -> Iterator[tuple[Timepoint, Recording, Spectra | None]]:
-    if not dossier.has_recordings:
-        return
-    case = dossier.case
-    recordings = list(Recording.objects.filter(CURRENT, timepoint__patient=case.patient).order_by("scanner"))
-    results = current_spectra([case]) if recordings else {}
-    for timepoint in case.timepoints:
-        for each in recordings:
-            if each.timepoint_id == timepoint.pk and timepoint.pk not in case.partial_timepoints:
-                yield timepoint, each, results.get((timepoint.pk, each.scanner))
 
 
 def _place(case: Case, timepoint: Timepoint, recording: Recording, spectra: Spectra | None) -> Row:
@@ -51,7 +39,7 @@ def _cells(values: dict[str, float | None]) -> Row:
 
 
 def recordings(dossier: Dossier) -> Iterator[Row]:
-    for timepoint, recording, spectra in _visited(dossier):
+    for timepoint, recording, spectra in recordings_in(dossier):
         row = _place(dossier.case, timepoint, recording, spectra) | {
             "kind": timepoint.kind,
             "frames": recording.shape[0],
@@ -65,7 +53,7 @@ def recordings(dossier: Dossier) -> Iterator[Row]:
 
 
 def changes(dossier: Dossier) -> Iterator[Row]:
-    visited = list(_visited(dossier))
+    visited = list(recordings_in(dossier))
     baselines = {each.scanner: spectra for timepoint, each, spectra in visited if timepoint.is_baseline}
     for timepoint, recording, spectra in visited:
         if timepoint.is_follow_up:

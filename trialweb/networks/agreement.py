@@ -71,7 +71,7 @@ class _Comparer:
 
     def __init__(self, dossier: Dossier) -> None:
         self.patient = Named.of(dossier.case.patient)
-        self.outlines = [each for case in dossier.reads for each in outlines_of(case)]
+        self.outlines = [each for case in dossier.reads for each in outlines_of(dossier, case)]
         self.load = cache(load_region)
 
     def pairs(self) -> Iterator[Pair]:

@@ -67,7 +67,7 @@ def _candidates(dossier: Dossier) -> list[Candidate]:
             each.liver.file if each.liver else "",
             [mask.file for lesion, mask in each.masks if lesion.is_in_liver],
         )
-        for each in outlines_of(case)
+        for each in outlines_of(dossier, case)
         if each.liver or each.scan.pk in drawn_on
     ]
 

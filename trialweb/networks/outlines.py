@@ -1,8 +1,11 @@
 """What each read has outlined on each scan, and which of that is a reader's own opinion."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from trialweb.reads.cases import Case
+from trialweb.reads.digests import Dossier
+from trialweb.reads.locks import kept_rows
 from trialweb.reads.models import Lesion, Mask, Organ, OrganRegion, Read
 from trialweb.scans.models import Scan
 from trialweb.trials.models import Timepoint
@@ -33,7 +36,7 @@ class Outlines:
         return ""
 
 
-def outlines_of(case: Case) -> list[Outlines]:
+def outlines_of(dossier: Dossier, case: Case) -> list[Outlines]:
     """Every change to a region raises its patient's revision, so a digest may call this."""
     if case.read is None or case.read.reader_id is None:
         return []
@@ -45,13 +48,25 @@ def outlines_of(case: Case) -> list[Outlines]:
                 if mask := case.mask(finding):
                     on_scan.masks.append((lesion, mask))
     timepoints = {each.pk: each for each in case.timepoints if each.pk not in case.partial_timepoints}
-    # Sifted here, since a dossier brings its reads' regions along.
-    for region in case.read.regions.all():
-        if region.organ != Organ.LIVER or region.superseded_at or region.scan.study.superseded_at:
-            continue
+    for region in dossier.batch.fetched(_livers)[case.read.pk]:
         if visit := timepoints.get(region.scan.study.timepoint_id):
             found.setdefault(region.scan_id, Outlines(case.read, visit, region.scan)).liver = region
     return sorted(found.values(), key=lambda each: (case.day(each.timepoint), each.scan.pk))
+
+
+def _livers(cases: list[Case]) -> dict[int, list[OrganRegion]]:
+    """Of every read of these patients, by its id."""
+    kept = kept_rows("read", "scan__study__timepoint", as_signed=cases[0].trial.central_review)
+    regions = OrganRegion.objects.filter(
+        kept,
+        read__patient__in=[case.patient.pk for case in cases],
+        organ=Organ.LIVER,
+        scan__study__superseded_at=None,
+    )
+    by_read = defaultdict(list)
+    for region in regions.select_related("scan__study"):
+        by_read[region.read_id].append(region)
+    return by_read
 
 
 def is_untouched(mask: Mask) -> bool:

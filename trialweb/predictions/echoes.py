@@ -53,9 +53,9 @@ class StoredEchoes:
                 f"{timepoint} is recorded on {' and '.join(used)}, but not on {scanner}, "
                 "and a model never mixes scanners."
             )
-        if (timepoint.pk, scanner) not in self._outlined:
-            raise InputError(f"The read that counts has no outline on the ultrasound at {timepoint}.")
         spectra = self._spectra.get((timepoint.pk, scanner))
+        if spectra is None and (timepoint.pk, scanner) not in self._outlined:
+            raise InputError(f"The read that counts has no outline on the ultrasound at {timepoint}.")
         if spectra is None:
             raise InputError(f"The ultrasound features at {timepoint} are not computed yet.")
         if spectra.problem:

@@ -6,13 +6,13 @@ patients read digests. One that is missing or out of date is derived on the spot
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
-from django.db.models import Count, F, Prefetch, QuerySet, prefetch_related_objects
+from django.db.models import Count, F, QuerySet
 from msgspec import msgpack
 
 import analysis
@@ -23,8 +23,7 @@ from trialweb.jobs.models import Job, Queue
 from trialweb.jobs.services import JobKind
 from trialweb.provenance import fingerprint
 from trialweb.reads.cases import Case, load_cases
-from trialweb.reads.locks import kept_rows
-from trialweb.reads.models import OrganRegion, Read, StoredDigest
+from trialweb.reads.models import Read, StoredDigest
 from trialweb.trials.models import Patient, Trial
 
 DIGEST = JobKind("digest", Queue.LONG)
@@ -34,13 +33,27 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
+class Batch:
+    """The patients who were loaded together, each by their dossier's `case`, and with no cut-off."""
+
+    cases: list[Case] = field(default_factory=list)
+    _fetched: dict[object, Any] = field(default_factory=dict)
+
+    def fetched(self, fetch: Callable[[list[Case]], T]) -> T:
+        """For rows that few digests need: `fetch` runs once for all of the patients."""
+        if fetch not in self._fetched:
+            self._fetched[fetch] = fetch(self.cases)
+        found: T = self._fetched[fetch]
+        return found
+
+
+@dataclass(frozen=True)
 class Dossier:
     """One patient: the case of the accepted read, which may have no read, and the case of every read."""
 
     case: Case
     reads: list[Case]
-    # Known ahead, so that patients without any cost no query each.
-    has_recordings: bool
+    batch: Batch = field(repr=False, compare=False)
 
     @property
     def cases(self) -> list[Case]:
@@ -108,17 +121,14 @@ class Live:
 
 
 def load_dossiers(trial: Trial, patients: QuerySet[Patient]) -> list[Dossier]:
-    dossiers = []
-    recorded = set(patients.filter(timepoints__recordings__isnull=False).values_list("pk", flat=True))
+    dossiers, batch = [], Batch()
     for _, own in groupby(load_cases(trial, patients, Read.objects.all()), lambda case: case.patient.pk):
         cases = list(own)
         first, reads = cases[0], [case for case in cases if case.read]
         accepted = next((case for case in cases if case.read and case.read.accepted), None)
-        unread = accepted or Case(trial, first.patient, first.course, first.timepoints, first.covariates)
-        dossiers.append(Dossier(unread, reads, first.patient.pk in recorded))
-    kept = kept_rows("read", "scan__study__timepoint", as_signed=trial.central_review)
-    regions = Prefetch("regions", OrganRegion.objects.filter(kept).select_related("scan__study"))
-    prefetch_related_objects([case.read for each in dossiers for case in each.reads if case.read], regions)
+        counting = accepted or Case(trial, first.patient, first.course, first.timepoints, first.covariates)
+        batch.cases.append(counting)
+        dossiers.append(Dossier(counting, reads, batch))
     return dossiers
 
 
@@ -152,7 +162,7 @@ def request_digests() -> None:
     """For each large trial that has changed, once its other work is done. A small one needs no head start."""
     large = Trial.objects.annotate(size=Count("patients")).filter(size__gt=PATIENTS_AT_ONCE)
     for trial in large.exclude(pk__in=Job.objects.unfinished().values("trial")):
-        DIGEST.enqueue(trial, "Prepare pages and tables", revision=trial.revision, stamp=_stamp(trial))
+        DIGEST.ensure(trial, "Prepare pages and tables", revision=trial.revision, stamp=_stamp(trial))
 
 
 def lacking_digests(trial: Trial) -> QuerySet[Patient]:

@@ -1,6 +1,7 @@
 """Reading stored frames and maps, and choosing the results that count."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from django.core.files.storage import default_storage
@@ -12,9 +13,10 @@ from analysis.ultrasound.maps import Maps
 from analysis.ultrasound.outlines import fill
 from analysis.ultrasound.windows import windows_for
 from trialweb.reads.cases import Case
+from trialweb.reads.digests import Dossier
 from trialweb.reads.locks import kept_rows
 from trialweb.storage import local_copy
-from trialweb.trials.models import CURRENT
+from trialweb.trials.models import CURRENT, Timepoint
 from trialweb.ultrasound.models import Echoes, Outline, Phantom, Recording, Spectra
 
 # A timepoint's id, and a scanner.
@@ -107,12 +109,30 @@ def current_spectra(cases: Iterable[Case]) -> dict[Place, Spectra]:
     return {place: row for place, row in places if place[0] in known}
 
 
+def recordings_in(dossier: Dossier) -> Iterator[tuple[Timepoint, Recording, Spectra | None]]:
+    """In the order of their visits and scanners, each with the result that counts."""
+    case, recorded = dossier.case, dossier.batch.fetched(_recordings)
+    for timepoint in case.timepoints:
+        if timepoint.pk not in case.partial_timepoints:
+            yield from ((timepoint, *each) for each in recorded.get(timepoint.pk, ()))
+
+
+def _recordings(cases: list[Case]) -> dict[int, list[tuple[Recording, Spectra | None]]]:
+    recordings = Recording.objects.filter(CURRENT, timepoint__patient__in=[case.patient.pk for case in cases])
+    ordered = list(recordings.order_by("scanner"))
+    results = current_spectra(cases) if ordered else {}
+    found = defaultdict(list)
+    for each in ordered:
+        found[each.timepoint_id].append((each, results.get((each.timepoint_id, each.scanner))))
+    return dict(found)
+
+
 def _counting_spectra(cases: list[Case]) -> QuerySet[Spectra]:
     """In a central review no other read stands in for a case's own."""
     if not any(case.trial.central_review for case in cases):
         reads = counting_reads([case.patient.pk for case in cases])
         return standing_spectra().filter(outline__read__in=reads.values())
-    kept = kept_rows("read", "recording__timepoint", as_signed=cases[0].as_signed)
+    kept = kept_rows("read", "recording__timepoint", as_signed=any(case.as_signed for case in cases))
     outlines = Outline.objects.filter(kept, read__in=[case.read for case in cases if case.read])
     standing = outlines.filter(recording__superseded_at=None)
     return Spectra.objects.filter(outline__in=standing, phantom__superseded_at=None)

@@ -6,7 +6,9 @@ from analysis.errors import InputError
 from analysis.response import Role
 from tests.web.cast import proposed_tumour, run_jobs
 from tests.web.sonography import box, phantom_for, tissue
+from trialweb.networks.outlines import outlines_of
 from trialweb.reads import mask_editing, proposals, region_editing, services
+from trialweb.reads.digests import load_dossiers
 from trialweb.reads.features import StoredFeatures
 from trialweb.reads.masks import why_not_needed
 from trialweb.reads.models import Mask
@@ -89,6 +91,29 @@ def test_an_ultrasound_outline_is_locked_and_counts_as_signed(desk, cast):
     assert desk.sheet(-7).content_hash == signed.content_hash
     ultrasound.withdraw_recording(cast.coordinator, recording, **WHY)
     assert desk.states == ["sign-again"]
+
+
+def test_a_patient_without_an_accepted_read_lets_no_draft_outline_count(desk, cast):
+    recording = ultrasound.add_recording(
+        cast.coordinator, desk.visit(-7), tissue(1), phantom=phantom_for(cast)
+    )
+    ultrasound.save_outline(desk.reader, recording, box())
+    run_jobs()
+    cast.patient("A").reads.create(imported_reader="Site")
+    cases = [each.case for each in load_dossiers(desk.trial, desk.trial.patients.all())]
+    assert [bool(case.read) for case in cases] == [False, True]
+    assert not current_spectra(cases)
+
+
+def test_the_signed_liver_counts_during_an_amendment(desk, cast):
+    lesion = cast.featured(desk.visit(-7), 24, (7000, 50, 10))
+    liver = {"organ": "liver", "method": Mask.CASCADE, "volume_mm3": 1, "mean_value": 0, "file": "liver"}
+    signed = lesion.read.regions.create(scan=desk.finding(-7).scan, **liver)
+    desk.sign(-7)
+    desk.amend(-7)
+    region_editing.withdraw_region(desk.reader, signed, **WHY)
+    (dossier,) = load_dossiers(desk.trial, desk.trial.patients.all())
+    assert [each.liver for each in outlines_of(dossier, dossier.case)] == [signed]
 
 
 def test_changing_a_phase_needs_an_amendment_and_flags_the_signature(desk, cast):
