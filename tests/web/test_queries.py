@@ -221,6 +221,13 @@ def test_drafts_follow_the_protocol_and_waivers(review):
     assert not query_sight.open_queries(member(review, review.coordinator)).exists()
 
 
+def test_a_sweep_with_nothing_to_do_opens_no_transaction(review, monkeypatch):
+    tighten(review, 2)
+    monkeypatch.delattr("trialweb.jobs.services.JobKind.enqueue")
+    keep_drafts_current()
+    assert Job.objects.filter(kind="draft_queries").count() == 1
+
+
 def test_a_draft_that_a_coordinator_discarded_is_not_made_again(review):
     tighten(review, 2)
     queries.discard_query(review.coordinator, Query.objects.get(), text="Asked by phone")

@@ -43,7 +43,7 @@ class JobKind:
         """Write the job in the caller's transaction. Workers hear of it once that commits."""
         trial_id, patient = (scope.pk, None) if isinstance(scope, Trial) else (scope.trial_id, scope)
         job, is_new = Job.objects.get_or_create(
-            key=fingerprint([trial_id, patient and patient.pk, self.name, arguments]),
+            key=self._key(scope, arguments),
             defaults={
                 "trial_id": trial_id,
                 "patient": patient,
@@ -58,6 +58,15 @@ class JobKind:
             job.waits_for.add(*after)
             send_on_commit(Job.objects.filter(pk=job.pk))
         return job
+
+    def ensure(self, scope: Trial | Patient, title: str, **arguments: Any) -> None:
+        """For a sweep, which asks for the same job every time and must not take the write lock for that."""
+        if not Job.objects.filter(key=self._key(scope, arguments)).exists():
+            self.enqueue(scope, title, **arguments)
+
+    def _key(self, scope: Trial | Patient, arguments: dict[str, Any]) -> str:
+        ids = (scope.pk, None) if isinstance(scope, Trial) else (scope.trial_id, scope.pk)
+        return fingerprint([*ids, self.name, arguments])
 
 
 def send(jobs: JobQuerySet) -> None:

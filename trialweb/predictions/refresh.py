@@ -49,7 +49,7 @@ def request_refresh(trial: Trial) -> None:
     trial.refresh_from_db()
     due = list(due_predictors().filter(trial=trial).values_list("pk", "requests", "checked_revision"))
     if due:
-        REFRESH.enqueue(trial, "Bring models up to date", revision=trial.revision, predictors=due)
+        REFRESH.ensure(trial, "Bring models up to date", revision=trial.revision, predictors=due)
 
 
 def request_scoring(trial: Trial) -> None:

@@ -48,11 +48,13 @@ def keep_drafts_current() -> None:
     protocols = dict(ImagingSettings.objects.filter(CURRENT).values_list("trial", "pk"))
     has_scans = Exists(Study.objects.filter(timepoint__patient__trial=OuterRef("pk")))
     for trial in Trial.objects.filter(has_scans, central_review=True):
-        DRAFT_QUERIES.enqueue(trial, "Draft queries for scans that fail QC", protocol=protocols.get(trial.pk))
+        DRAFT_QUERIES.ensure(trial, "Draft queries for scans that fail QC", protocol=protocols.get(trial.pk))
     waived = Exists(Waiver.objects.filter(scan__study=OuterRef("failed_study")))
     doubtful = Query.objects.filter(DRAFTS, waived | Q(failed_study__superseded_at__isnull=False))
-    for patient in Patient.objects.filter(pk__in=doubtful.values("patient"), trial__central_review=True):
-        follow_quality(patient)
+    for draft in doubtful.filter(patient__trial__central_review=True).select_related("patient"):
+        # One whose study has a second, unwaived failure is doubtful at every sweep.
+        if draft.failed_study not in _failing(draft.patient.trial_id, draft.patient):
+            follow_quality(draft.patient)
 
 
 def _failing(trial_id: int, patient: Patient | None = None) -> dict[Study, Failure]:
