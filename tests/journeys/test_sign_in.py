@@ -52,7 +52,7 @@ def sign_in_at_the_provider(person, key):
     person.fill_in({}, "Sign out")
     person.follow("Sign in with Hospital ID")
     person.look("enter-code")
-    person.fill_in({"Code": code_for(key)}, "Sign in")
+    person.fill_in({"Code": code_for(key, 30)}, "Sign in")
     expect(person.page.get_by_role("button", name="Sign out")).to_be_visible()
 
 
@@ -64,6 +64,11 @@ def work_and_then_rest(person):
         page.dispatch_event("main", "wheel")
         page.clock.fast_forward("01:00")
     assert report.value.request.method == "POST" and report.value.json()["seconds_left"] > 1700
+    # A page left by someone else, as after they signed out in another tab.
+    page.evaluate("document.getElementById('session').dataset.user = 0; dispatchEvent(new Event('focus'))")
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    page.get_by_role("link", name="trialweb").click()
+    expect(page.get_by_role("heading", name="Sign in")).to_be_hidden()
     # Only the browser's clock can be moved on, so the session is ended by other means.
     page.context.clear_cookies()
     page.clock.fast_forward("31:00")

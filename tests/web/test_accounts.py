@@ -1,4 +1,5 @@
 from io import StringIO
+from unittest.mock import Mock
 
 import pytest
 from django.core.management import call_command
@@ -6,7 +7,8 @@ from django.utils import timezone
 
 from analysis.errors import InputError
 from trialweb.accounts.models import FirstAccountLink, User
-from trialweb.accounts.services import create_first_account, issue_first_account_link, save_new_password
+from trialweb.accounts.recovery import save_password
+from trialweb.accounts.services import create_first_account, issue_first_account_link
 from trialweb.audit.models import AuditEntry
 
 
@@ -35,11 +37,38 @@ def test_a_replaced_or_expired_link_makes_no_account():
     assert not User.objects.exists()
 
 
+def test_the_link_lapses_once_a_command_has_made_the_first_account():
+    secret = issue_first_account_link()
+    call_command("createsuperuser", username="first", email="", interactive=False)
+    with pytest.raises(InputError, match="used or has expired"):
+        create_first_account(secret, User(username="second"))
+
+
+def test_a_command_that_cannot_be_recorded_changes_nothing(monkeypatch):
+    user = User.objects.create_user("ann")
+    monkeypatch.setattr("getpass.getpass", lambda prompt: "a long new password")
+    monkeypatch.setattr("trialweb.audit.services.append", Mock(side_effect=OSError))
+    with pytest.raises(OSError):
+        call_command("changepassword", "ann")
+    with pytest.raises(OSError):
+        call_command("createsuperuser", username="first", email="", interactive=False)
+    assert User.objects.get().password == user.password
+
+
+def test_a_command_that_makes_no_account_records_none(monkeypatch):
+    User.objects.create_user("first", is_superuser=True)
+    call_command("createsuperuser", stdin=StringIO())
+    monkeypatch.setattr("getpass.getpass", lambda prompt: "short")
+    with pytest.raises(InputError, match="too short"):
+        call_command("changepassword", "first")
+    assert not AuditEntry.objects.exists()
+
+
 def test_account_changes_are_audited_without_their_secrets():
     secret = issue_first_account_link()
     user = create_first_account(secret, User(username="first"))
     user.set_password("a long new password")
-    save_new_password(user)
+    save_password(user, "password changed", by=user)
     entries = list(AuditEntry.objects.order_by("id").values())
     assert [(each["action"], each["actor_id"]) for each in entries] == [
         ("first account link made", None),

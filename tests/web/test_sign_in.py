@@ -9,16 +9,20 @@ from allauth.socialaccount.models import SocialAccount
 from allauth.socialaccount.providers import registry
 from allauth.socialaccount.providers.openid_connect.provider import OpenIDConnectProvider
 from django.contrib.sessions.models import Session
-from django.core.management import call_command
+from django.core.management import CommandError, call_command
 from django.test import Client
 from django.urls import reverse
+from django.utils import timezone
 
 from analysis.errors import InputError
 from tests.web.authenticator import code_for
 from tests.web.provider import CLIENT, SECRET, running_provider
 from trialweb.accounts import configuration
 from trialweb.accounts.models import CacheEntry, User
+from trialweb.accounts.services import create_account
+from trialweb.api.services import create_token
 from trialweb.audit.models import AuditEntry
+from trialweb.trials.services import add_member, remove_member
 
 PASSWORD, NEW = "a long enough password", "another long password"
 NEW_TWICE = {"new_password1": NEW, "new_password2": NEW}
@@ -70,6 +74,22 @@ def test_five_wrong_passwords_lock_one_name_for_fifteen_minutes(wait):
     assert is_in(sign_in())
 
 
+def test_the_right_password_clears_the_count():
+    for password in ["wrong"] * 4 + [PASSWORD] + ["wrong"] * 4:
+        sign_in("ann", password)
+    assert is_in(sign_in())
+
+
+@pytest.mark.parametrize(("name", "typed"), [("bob", "Bob"), ("Émile", "éMILE")])
+def test_letter_case_makes_no_other_name(name, typed):
+    User.objects.create_user(name, password=PASSWORD)
+    assert is_in(sign_in(typed)) and call_command("account", "unlock", typed) == f"{name} is unlocked."
+    with pytest.raises(InputError, match="exists already"):
+        create_account(User(username=typed))
+    with pytest.raises(CommandError, match="already taken"):
+        call_command("createsuperuser", username=typed, email="", interactive=False)
+
+
 def test_mistakes_from_one_address_lock_nobody_else_and_unknown_names_lock_alike():
     answers = [sign_in(f"nobody-{number % 6}", "wrong").answer for number in range(36)]
     assert ["Too many" in each.text for each in answers] == [False] * 30 + [True] * 6
@@ -99,22 +119,66 @@ def test_polling_is_not_activity(cast, wait):
     assert client.get(reverse("session")).json()["seconds_left"] == pytest.approx(60, abs=30)
     wait(2)
     assert client.get(poll).url.startswith("/accounts/login/")
-    assert client.post(reverse("session")).json() == {"seconds_left": 0}
+    assert client.post(reverse("session")).json() == {"seconds_left": 0, "user": None}
     assert trail()[-1] == "signed out when idle"
+    client.get(poll, follow=True)
+    assert "without activity" in client.get(reverse("login"), headers=PAGE).text
+    assert "without activity" not in client.get(reverse("login"), headers=PAGE).text
 
 
-def test_pages_and_reported_work_keep_a_session_but_not_past_its_end(wait):
+def test_pages_and_reported_work_keep_a_session(wait):
     client = sign_in()
-    end = Session.objects.get().expire_date
     wait(29)
     assert client.get("/", headers=PAGE)["Cache-Control"] == "no-store"
     wait(29)
     client.post(reverse("session"))
     wait(29)
     assert client.get("/api/v1/trials").status_code == 200
-    assert Session.objects.get().expire_date == end
     wait(2)
     assert client.get("/api/v1/trials").status_code == 401
+
+
+def test_a_session_ends_with_its_browser_or_after_twelve_hours_however_active(settings, wait):
+    settings.IDLE_SECONDS = 8 * 3600
+    client = sign_in()
+    assert client.cookies["sessionid"]["expires"] == ""
+    wait(7 * 60)
+    assert client.post(reverse("session")).json()["seconds_left"] == pytest.approx(5 * 3600, abs=60)
+    wait(5 * 60)
+    assert "after 12 hours" in client.get("/", follow=True).text
+    assert trail()[-1] == "signed out at the session's end"
+
+
+def test_signing_out_twice_leads_to_the_sign_in_page_and_signing_in_over_someone_records_their_leaving():
+    User.objects.create_user("bob", password=PASSWORD)
+    (client := sign_in()).post(reverse("login"), {"username": "bob", "password": PASSWORD})
+    assert [client.post(reverse("logout")).url for _ in range(2)] == ["/accounts/login/"] * 2
+    assert trail() == ["signed in", "signed out"] * 2
+
+
+def test_expired_sessions_and_counts_are_not_kept():
+    sign_in(), sign_in("mistyped")
+    Session.objects.update(expire_date=timezone.now())
+    CacheEntry.objects.update(expires=timezone.now())
+    sign_in()
+    assert (Session.objects.count(), CacheEntry.objects.count()) == (1, 0)
+
+
+def test_a_closed_account_opens_nothing_until_it_is_reopened(cast, ann):
+    add_member(cast.manager, cast.trial, ann, role="manager")
+    token = {"Authorization": f"Bearer {create_token(ann, cast.trial, name='EDC', days=1)}"}
+    _, recovery = set_up_two_factor(client := sign_in())
+    waiting, reset = sign_in(), call_command("account", "reset-link", "ann")
+    call_command("account", "close", "ann")
+    with_code(recovery[0], waiting)
+    assert trail()[-2:] == ["account closed", "sign-in failed"]
+    assert "has been closed" in sign_in().get(reverse("login")).text
+    assert Client().get(reset).status_code == 404
+    assert Client().get("/api/v1/trials", headers=token).status_code == 401
+    with pytest.raises(InputError, match="at least one manager"):
+        remove_member(cast.manager, cast.trial.memberships.get(user=cast.manager))
+    call_command("account", "reopen", "ann")
+    assert not is_in(client) and is_in(with_code(recovery[0]))
 
 
 def test_a_command_makes_a_link_that_works_once_and_ends_other_sessions(client):
@@ -157,7 +221,8 @@ def test_reset_links_go_only_to_a_confirmed_address_and_not_without_end(client, 
 
 def set_up_two_factor(client, password=PASSWORD):
     key = client.get(reverse("two-factor")).context["form"].secret
-    answer = client.post(reverse("two-factor"), {"code": code_for(key), "password": password})
+    client.code = code_for(key)
+    answer = client.post(reverse("two-factor"), {"code": client.code, "password": password})
     return key, answer.context.get("codes")
 
 
@@ -172,11 +237,28 @@ def test_a_second_factor_is_asked_for_and_each_code_works_once():
     key, recovery = set_up_two_factor(sign_in())
     assert key not in str(list(Authenticator.objects.values()) + list(AuditEntry.objects.values()))
     assert not is_in(waiting := sign_in(next="/trials/new/"))
-    assert with_code(code := code_for(key), waiting).answer.url == "/trials/new/"
+    assert with_code(code := code_for(key, 30), waiting).answer.url == "/trials/new/"
     assert is_in(waiting) and not is_in(with_code(code))
     assert is_in(with_code(recovery[0])) and not is_in(with_code(recovery[0]))
     ways = [each.after["by"] for each in AuditEntry.objects.filter(action="signed in").order_by("id")]
     assert ways[1:] == [["password"], ["password", "totp"], ["password", "recovery_codes"]]
+
+
+def test_setting_up_a_second_factor_spends_its_code_and_ends_the_other_sessions(settings):
+    settings.TWO_FACTOR_REQUIRED = True
+    User.objects.create_user("bob", password=PASSWORD)
+    elsewhere, bob = sign_in(), sign_in("bob")
+    set_up_two_factor(client := sign_in())
+    assert is_in(client) and not is_in(elsewhere) and not is_in(with_code(client.code))
+    assert bob.get("/").url == reverse("two-factor")
+
+
+def test_removing_a_lost_phone_signs_it_out_and_forgets_the_wrong_codes():
+    set_up_two_factor(phone := sign_in())
+    for _ in range(5):
+        with_code("1")
+    call_command("account", "remove-two-factor", "ann")
+    assert not is_in(phone) and set_up_two_factor(sign_in())[1]
 
 
 def test_wrong_codes_lock_and_a_reset_neither_unlocks_nor_skips_them(client):
@@ -185,15 +267,15 @@ def test_wrong_codes_lock_and_a_reset_neither_unlocks_nor_skips_them(client):
         with_code("1")
     assert trail()[-2:] == ["two-factor code wrong", "account locked"]
     client.post(call_command("account", "reset-link", "ann"), NEW_TWICE)
-    assert not is_in(with_code(code_for(key), sign_in("ann", NEW)))
+    assert not is_in(with_code(code_for(key, 30), sign_in("ann", NEW)))
     call_command("account", "unlock", "ann")
-    assert is_in(with_code(code_for(key), sign_in("ann", NEW)))
+    assert is_in(with_code(code_for(key, 30), sign_in("ann", NEW)))
 
 
 def test_changing_the_second_factor_takes_the_password_and_a_code():
     _, old = set_up_two_factor(client := sign_in())
     new = client.post(reverse("two-factor"), {"password": PASSWORD, "code": old[0]}).context["codes"]
-    for password, code in [(PASSWORD, old[1]), ("wrong", new[0]), (PASSWORD, new[1])]:
+    for password, code in [(PASSWORD, old[1]), ("wrong", new[0]), (PASSWORD, new[0])]:
         assert Authenticator.objects.exists()
         client.post(reverse("two-factor"), {"password": password, "code": code, "off": ""})
     assert is_in(sign_in())
@@ -203,7 +285,7 @@ def test_changing_the_second_factor_takes_the_password_and_a_code():
 def test_a_new_secret_key_is_explained_and_an_operator_removes_the_factor(settings):
     key, _ = set_up_two_factor(sign_in())
     settings.SECRET_KEY = "another"
-    assert "secret key has changed" in with_code(code_for(key)).answer.text
+    assert "secret key has changed" in with_code(code_for(key, 30)).answer.text
     call_command("account", "remove-two-factor", "ann")
     assert is_in(sign_in())
 
@@ -263,10 +345,17 @@ def test_a_token_meant_for_something_else_is_refused(provider, claim):
     assert not is_in(through_provider())
 
 
+def test_a_wrong_client_secret_is_logged(provider, settings, caplog):
+    settings.SOCIALACCOUNT_PROVIDERS = configuration.providers(provider.issuer, CLIENT, "mistyped")
+    assert "did not finish" in through_provider().answer.text and "OAuth2Error" in caplog.text
+
+
 def test_the_provider_does_not_override_the_other_checks(provider, settings):
     key, _ = set_up_two_factor(link())
+    provider.claims["email"] = "ann@example.org"
     assert not is_in(waiting := through_provider())
-    assert is_in(with_code(code_for(key), waiting))
+    assert not re.search(r"ann@example|id_token|opaque", str(waiting.session.items()))
+    assert is_in(with_code(code_for(key, 30), waiting))
     call_command("account", "remove-two-factor", "ann")
     assert "did not finish" in through_provider(finisher=Client()).answer.text
     User.objects.update(is_active=False)
@@ -275,10 +364,13 @@ def test_the_provider_does_not_override_the_other_checks(provider, settings):
     assert "No account is linked" in through_provider().answer.text
 
 
-def test_a_provider_that_is_down_is_explained(provider, client):
+def test_a_provider_that_is_down_is_explained(provider, client, caplog):
+    back = requests.get(client.get(reverse("to-provider")).url, allow_redirects=False).headers["Location"]
     provider.shutdown()
     provider.server_close()
-    assert "no answer from" in client.get(reverse("to-provider"), follow=True).text
+    for address in (back, reverse("to-provider")):
+        assert "no answer from" in client.get(address, follow=True).text
+    assert "did not answer" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import logging
 from typing import Any, NoReturn
 
 from allauth.account.adapter import DefaultAccountAdapter
@@ -18,12 +19,15 @@ from django.shortcuts import redirect
 from django.utils.crypto import salted_hmac
 
 from analysis.errors import InputError
-from trialweb.accounts import identities
+from trialweb.accounts import identities, sessions
+from trialweb.accounts.configuration import PROVIDER_ID
 from trialweb.accounts.idle import start_session
-from trialweb.accounts.lockout import LOCKED
+from trialweb.accounts.lockout import LOCKED, TOO_MANY
 from trialweb.accounts.models import User
 from trialweb.accounts.services import note
 from trialweb.audit.services import record_on_installation
+
+logger = logging.getLogger(__name__)
 
 
 def _leave(request: HttpRequest, text: str, level: int = messages.ERROR) -> NoReturn:
@@ -32,23 +36,25 @@ def _leave(request: HttpRequest, text: str, level: int = messages.ERROR) -> NoRe
 
 
 class Accounts(DefaultAccountAdapter):
-    error_messages = DefaultAccountAdapter.error_messages | {
-        LOCKED: "Too many wrong tries. Wait 15 minutes, or ask whoever runs this server to unlock it."
-    }
+    error_messages = DefaultAccountAdapter.error_messages | {LOCKED: TOO_MANY}
 
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
 
     def login(self, request: HttpRequest, user: User) -> None:
-        steps = get_authentication_records(request, user)[-2:]
-        note(
-            user,
-            "signed in",
-            user,
-            by=[step.get("type") or step.get("provider", "password") for step in steps],
-        )
+        steps = get_authentication_records(request, user)
+        first = PROVIDER_ID if any("provider" in step for step in steps) else "password"
+        note(user, "signed in", user, by=[first, *(step["type"] for step in steps if "type" in step)])
         super().login(request, user)
         start_session(request)
+        sessions.forget_expired()
+
+    def logout(self, request: HttpRequest) -> None:
+        user = request.user
+        # First, so that a trail that cannot be written leaves nobody signed in.
+        super().logout(request)
+        if isinstance(user, User):
+            note(user, "signed out", user)
 
     def respond_user_inactive(self, request: HttpRequest, user: User) -> NoReturn:
         note(None, "sign-in failed", user)
@@ -86,6 +92,9 @@ class SingleSignOn(DefaultSocialAccountAdapter):
         return sociallogin.user
 
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
+        # A sign-in that waits for its second factor is stored in the session, with all that it carries.
+        sociallogin.state.pop("id_token", None)
+        sociallogin.token, sociallogin.email_addresses = None, []
         if isinstance(request.user, User) and identities.take_leave_to_link(request):
             try:
                 identities.link(request.user, sociallogin.account.uid)
@@ -97,4 +106,5 @@ class SingleSignOn(DefaultSocialAccountAdapter):
             _leave(request, "No account is linked to that identity. Link it on your account's page first.")
 
     def on_authentication_error(self, request: HttpRequest, *args: Any, **kwargs: Any) -> NoReturn:
+        logger.warning("A single sign-on did not finish", exc_info=kwargs.get("exception"))
         _leave(request, f"Signing in with {settings.OIDC_NAME} did not finish. Try again.")

@@ -1,57 +1,74 @@
 """Wrong passwords and codes, counted by name: behind a proxy, everyone has the same address."""
 
-from allauth.account.adapter import get_adapter
-from allauth.core.internal import ratelimit
-from django.core.exceptions import ValidationError
+from collections.abc import Callable
+
+from allauth.core import ratelimit
 from django.db import transaction
 from django.http import HttpRequest
 from django.views.decorators.debug import sensitive_variables
 
-from trialweb.accounts.models import User
+from analysis.errors import InputError
+from trialweb.accounts.models import User, fold
 from trialweb.accounts.services import note, note_failed_sign_in
 
 LOCKED = "too_many_login_attempts"
-_LIMIT = {"app": "allauth.account", "action": "login_failed"}
+TOO_MANY = "Too many wrong tries. Wait 15 minutes, or ask whoever runs this server to unlock it."
+REFUSED_WHILE_LOCKED = "sign-in refused while locked"
+# Counts by key read nothing from a request, and a signature is checked without one.
+_LIMIT = {"request": HttpRequest(), "action": "login_failed"}
 
 
-def _password_key(username: str) -> str:
-    return f"login:{username.lower()}"
+def _password_key(user: User) -> str:
+    return f"password {fold(user.username)}"
 
 
 def _code_key(user: User) -> str:
+    """django-allauth's own, since it counts the codes."""
     return f"mfa-auth-user-{user.pk}"
 
 
 @sensitive_variables("password")
-def check_password(request: HttpRequest, username: str, password: str) -> User | None:
-    """Raises ValidationError while the name is locked, whether or not an account has it."""
-    try:
-        user = get_adapter(request).authenticate(request, username=username, password=password)
-    except ValidationError:
-        note_failed_sign_in(username, "sign-in refused while locked")
-        raise
-    if user is None and (account := note_failed_sign_in(username)):
-        _note_if_locked(request, account, _password_key(username))
-    return user
+def check_password(user: User, password: str, note_wrong: Callable[[], None] | None = None) -> bool:
+    """One count for wherever a password is asked. Call it outside a transaction, or a rollback undoes that.
+
+    An unsaved `user` stands for a name without an account, which takes as long and locks alike.
+    """
+    # Counted before the slow check, so that tries sent together cannot all get through.
+    if not ratelimit.consume(key=_password_key(user), **_LIMIT):
+        note_failed_sign_in(user.username, REFUSED_WHILE_LOCKED)
+        raise InputError(TOO_MANY)
+    if user.check_password(password):
+        forget_wrong_passwords(user)
+        return True
+    if note_wrong:
+        note_wrong()
+    else:
+        note_failed_sign_in(user.username)
+    _note_if_locked(user, _password_key(user))
+    return False
 
 
-def note_wrong_code(request: HttpRequest, user: User, *, was_locked: bool) -> None:
-    note(None, "sign-in refused while locked" if was_locked else "two-factor code wrong", user)
+def note_wrong_code(user: User, *, was_locked: bool) -> None:
+    note(None, REFUSED_WHILE_LOCKED if was_locked else "two-factor code wrong", user)
     if not was_locked:
-        _note_if_locked(request, user, _code_key(user))
+        _note_if_locked(user, _code_key(user))
 
 
-def _note_if_locked(request: HttpRequest, user: User, key: str) -> None:
-    if not ratelimit.consume(request, key=key, dry_run=True, **_LIMIT):
+def _note_if_locked(user: User, key: str) -> None:
+    if user.pk and not ratelimit.consume(key=key, dry_run=True, **_LIMIT):
         note(None, "account locked", user)
 
 
 def forget_wrong_passwords(user: User) -> None:
-    ratelimit.clear(None, key=_password_key(user.username), **_LIMIT)
+    ratelimit.clear(key=_password_key(user), **_LIMIT)
+
+
+def forget_wrong_codes(user: User) -> None:
+    ratelimit.clear(key=_code_key(user), **_LIMIT)
 
 
 @transaction.atomic
 def unlock(user: User) -> None:
     forget_wrong_passwords(user)
-    ratelimit.clear(None, key=_code_key(user), **_LIMIT)
+    forget_wrong_codes(user)
     note(None, "account unlocked", user)

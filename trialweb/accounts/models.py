@@ -1,14 +1,46 @@
 import hashlib
 import secrets
+import unicodedata
 from datetime import timedelta
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-from django.contrib.auth.models import AbstractUser
-from django.db import models
+from django.contrib.auth.models import AbstractUser, UserManager
+from django.db import models, transaction
 from django.utils import timezone
+
+from trialweb.audit.services import record
+
+
+def fold(name: str) -> str:
+    """Names that fold alike are one name."""
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
+class Users(UserManager["User"]):
+    use_in_migrations = False
+
+    def named(self, name: str) -> "User | None":
+        """Not by `iexact`, which on SQLite knows the case of ASCII letters only."""
+        wanted = fold(name)
+        alike = {known: pk for known, pk in self.values_list("username", "pk") if fold(known) == wanted}
+        return self.get(pk=alike.get(name, min(alike.values()))) if alike else None
+
+    def get_by_natural_key(self, username: str | None) -> "User":
+        """`createsuperuser` asks this whether a name is taken."""
+        if user := self.named(username or ""):
+            return user
+        raise self.model.DoesNotExist
+
+    @transaction.atomic
+    def create_superuser(self, *args: Any, **kwargs: Any) -> "User":
+        user = super().create_superuser(*args, **kwargs)
+        record(None, "account created", user, after={"username": user.username, "superuser": True})
+        return user
 
 
 class User(AbstractUser):
+    objects: ClassVar[Users] = Users()
+
     def __str__(self) -> str:
         return self.username
 
@@ -26,9 +58,9 @@ class Secret(models.Model):
     @classmethod
     def issue(cls, lifetime: timedelta, **fields: Any) -> tuple[Self, str]:
         text = secrets.token_urlsafe(32)
-        record = cls(digest=_digest(text), expires_at=timezone.now() + lifetime, **fields)
-        record.save()
-        return record, text
+        secret = cls(digest=_digest(text), expires_at=timezone.now() + lifetime, **fields)
+        secret.save()
+        return secret, text
 
     @classmethod
     def find(cls, text: str) -> Self | None:

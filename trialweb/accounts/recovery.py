@@ -34,15 +34,16 @@ def account_to_reset(secret: str) -> User | None:
 
 
 @transaction.atomic
-def save_reset_password(user: User) -> None:
+def save_password(user: User, action: str, *, by: User | None) -> None:
     user.save(update_fields=["password"])
     forget_wrong_passwords(user)
-    note(user, "password reset", user)
+    note(by, action, user)
 
 
 def email_reset_link(username: str, origin: str) -> None:
     """Says nothing of the outcome, which would tell a stranger who has an account."""
-    if user := User.objects.filter(username__iexact=username, is_active=True).exclude(email="").first():
+    user = User.objects.named(username)
+    if user and user.is_active and user.email:
         body = f"To choose a new password for {user}, open this link within an hour:"
         _send("Reset your trialweb password", body, issue_reset_link(user, origin), user.email)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from allauth.mfa.models import Authenticator
 from allauth.mfa.recovery_codes.internal.auth import RecoveryCodes
-from allauth.mfa.totp.internal.auth import TOTP
+from allauth.mfa.totp.internal.auth import TOTP, clear_totp_secret
 from django.conf import settings
 from django.core.exceptions import MiddlewareNotUsed
 from django.db import transaction
@@ -12,6 +12,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
+from trialweb.accounts import lockout, sessions
 from trialweb.accounts.models import User
 from trialweb.accounts.services import note
 
@@ -23,9 +24,13 @@ def is_on(user: User) -> bool:
 
 
 @transaction.atomic
-def turn_on(user: User, secret: str) -> list[str]:
-    """Returns the recovery codes."""
-    TOTP.activate(user, secret)
+def turn_on(request: HttpRequest, user: User, *, secret: str, code: str) -> list[str]:
+    """Returns the recovery codes. `code` proved the app, and is spent here."""
+    TOTP.activate(user, secret).validate_code(code)
+    clear_totp_secret(request)
+    # No other session has shown a second factor, nor has a copy of this one's cookie.
+    sessions.end_all(user)
+    request.session.cycle_key()
     note(user, "two-factor turned on", user)
     return RecoveryCodes.activate(user).get_unused_codes()
 
@@ -40,6 +45,7 @@ def renew_recovery_codes(user: User) -> list[str]:
 @transaction.atomic
 def turn_off(user: User, *, by: User | None) -> None:
     if Authenticator.objects.filter(user=user).delete()[0]:
+        lockout.forget_wrong_codes(user)
         note(by, "two-factor turned off", user)
 
 

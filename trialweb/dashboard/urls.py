@@ -225,7 +225,7 @@ urlpatterns = [
     path("trials/new/", trials.create_trial, name="create-trial"),
     path("trials/<int:trial_id>/", include(within_trial)),
     path("accounts/login/", sign_in.SignIn.as_view(), name="login"),
-    path("accounts/logout/", sign_in.SignOut.as_view(), name="logout"),
+    path("accounts/logout/", sign_in.sign_out, name="logout"),
     path("accounts/session/", sign_in.session, name="session"),
     path("accounts/oidc/", sign_in.go_to_provider, name="to-provider"),
     # django-allauth finds these two by name.

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import OperationalError, ProgrammingError
 
 from analysis.errors import InputError
+from trialweb.accounts.models import User
 from trialweb.jobs import leases
 from trialweb.jobs.models import Job, State
 from trialweb.jobs.outages import WAITING_FOR_ROOM
@@ -24,7 +25,7 @@ def add_member_arguments(parser: ArgumentParser) -> None:
 
 def find_membership(username: str, trial: str) -> Membership:
     try:
-        own = list(Membership.objects.filter(user__username__iexact=username, user__is_active=True))
+        own = list(Membership.objects.filter(user=User.objects.named(username), user__is_active=True))
     except (OperationalError, ProgrammingError) as error:
         raise InputError(
             f"There is no database in {settings.DATA_DIR}. Run `trialweb serve` first."

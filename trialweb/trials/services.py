@@ -186,5 +186,5 @@ def _place(trial_id: int, role: str, site: Site | None, arm_access: bool | None)
 
 
 def _check_managed(trial: Trial) -> None:
-    if not trial.memberships.filter(role=Role.MANAGER).exists():
+    if not trial.memberships.filter(role=Role.MANAGER, user__is_active=True).exists():
         raise InputError("A trial needs at least one manager.")

@@ -25,9 +25,9 @@ BROWSER = "a signed-in browser"
 
 # The names of pages, then of operations.
 RULES = [
-    Rule(ANYONE, None, "healthz metrics no_such_route api-root login first-account invitation"),
+    Rule(ANYONE, None, "healthz metrics no_such_route api-root login logout first-account invitation"),
     Rule(SIGNED_IN, None, """
-        trial-list create-trial logout change-password openapi-json openapi-view
+        trial-list create-trial change-password openapi-json openapi-view
         list_trials describe_fields download_template
     """),
     Rule(ANYONE, None, """

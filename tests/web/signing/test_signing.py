@@ -6,7 +6,9 @@ from decimal import Decimal
 
 import pytest
 from django.core.exceptions import PermissionDenied
+from django.core.management import call_command
 from django.http import Http404
+from django.urls import reverse
 
 from analysis.errors import InputError
 from analysis.response import Role, Status
@@ -54,6 +56,20 @@ def test_a_wrong_password_is_audited_but_not_kept_and_guessing_is_stopped(desk):
     assert AuditEntry.objects.filter(action="signature refused", actor=desk.reader).count() == 5
     assert "hunter2" not in str(list(AuditEntry.objects.values()))
     assert not Signature.objects.exists()
+
+
+def test_wrong_passwords_at_signing_and_at_sign_in_are_one_count(desk, client):
+    desk.measure(-7, 100)
+    for _ in range(4):
+        client.post(reverse("login"), {"username": desk.reader.username, "password": "hunter2"})
+    with pytest.raises(InputError, match="not your password"):
+        desk.sign(-7, password="hunter2")
+    assert AuditEntry.objects.latest("id").action == "account locked"
+    with pytest.raises(InputError, match="Too many"):
+        desk.sign(-7)
+    call_command("account", "unlock", desk.reader.username)
+    desk.sign(-7)
+    assert Signature.objects.exists()
 
 
 def test_only_the_assigned_reader_signs_or_amends(desk, cast):

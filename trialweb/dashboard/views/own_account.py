@@ -4,7 +4,6 @@ from base64 import b64encode
 
 from allauth.mfa.adapter import get_adapter
 from allauth.mfa.totp.forms import ActivateTOTPForm
-from allauth.mfa.totp.internal.auth import clear_totp_secret
 from django.conf import settings
 from django.contrib import messages
 from django.forms import Form
@@ -27,7 +26,7 @@ def account_page(request: HttpRequest) -> HttpResponse:
 
 def _password_form(request: HttpRequest) -> Form:
     form = Form(posted(request))
-    form.fields["password"] = OwnPasswordField(request)
+    form.fields["password"] = OwnPasswordField(signed_in_user(request))
     return form
 
 
@@ -39,12 +38,9 @@ def two_factor_page(request: HttpRequest) -> HttpResponse:
 def _set_up_two_factor(request: HttpRequest, user: User) -> HttpResponse:
     form = ActivateTOTPForm(user=user, data=posted(request))
     form.fields["code"].widget.attrs["placeholder"] = ""
-    form.fields["password"] = OwnPasswordField(request)
+    form.fields["password"] = OwnPasswordField(user)
     if form.is_valid():
-        codes = two_factor.turn_on(user, form.secret)
-        clear_totp_secret(request)
-        # Whoever copied the session's cookie has shown no second factor.
-        request.session.cycle_key()
+        codes = two_factor.turn_on(request, user, secret=form.secret, code=form.cleaned_data["code"])
         return render(request, "accounts/recovery_codes.html", {"codes": codes})
     picture = get_adapter().build_totp_svg(get_adapter().build_totp_url(user, form.secret))
     context = {"picture": b64encode(picture.encode()).decode(), "is_required": settings.TWO_FACTOR_REQUIRED}
@@ -52,8 +48,10 @@ def _set_up_two_factor(request: HttpRequest, user: User) -> HttpResponse:
 
 
 def _change_two_factor(request: HttpRequest, user: User) -> HttpResponse:
-    form, code = _password_form(request), code_form(request, user)
-    if not (form.is_valid() and code.is_valid()):
+    form = _password_form(request)
+    # Checking a code spends it, so a mistyped password must come first.
+    code = code_form(user, request.POST if form.is_valid() else None)
+    if not code.is_valid():
         return render(request, "accounts/two_factor.html", {"form": form, "code": code})
     if "off" not in request.POST:
         codes = two_factor.renew_recovery_codes(user)

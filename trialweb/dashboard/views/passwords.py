@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from allauth.core.internal import ratelimit
+from allauth.core import ratelimit
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
@@ -13,7 +13,8 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from analysis.errors import InputError
-from trialweb.accounts import recovery, services
+from trialweb.accounts import recovery
+from trialweb.accounts.models import fold
 from trialweb.dashboard.forms.accounts import AddressForm, ForgottenForm, NewPasswordForm, OwnPasswordField
 from trialweb.dashboard.page import signed_in_user
 from trialweb.dashboard.views.accounts import form_page, posted, spent_link
@@ -24,17 +25,16 @@ def _origin(request: HttpRequest) -> str:
 
 
 def _may_email(request: HttpRequest, key: str) -> bool:
-    return bool(ratelimit.consume(request, app="allauth.account", action="reset_password", key=key))
+    return ratelimit.consume(request, action="reset_password", key=key)
 
 
 def change_password(request: HttpRequest) -> HttpResponse:
     user = signed_in_user(request)
     form = NewPasswordForm(user, posted(request))
-    form.fields = {"old_password": OwnPasswordField(request, "Old password")} | form.fields
+    form.fields = {"old_password": OwnPasswordField(user, "Old password")} | form.fields
 
     def submit(values: dict[str, Any]) -> str:
-        form.save(commit=False)
-        services.save_new_password(user)
+        recovery.save_password(form.save(commit=False), "password changed", by=user)
         update_session_auth_hash(request, user)
         messages.success(request, "Your password is changed.")
         return reverse("trial-list")
@@ -48,7 +48,7 @@ def forgotten_password(request: HttpRequest) -> HttpResponse:
         return render(request, "accounts/no_email.html")
 
     def submit(values: dict[str, Any]) -> str:
-        if _may_email(request, f"reset {values['username'].lower()}"):
+        if _may_email(request, f"reset {fold(values['username'])}"):
             recovery.email_reset_link(values["username"], _origin(request))
         messages.info(
             request,
@@ -68,7 +68,7 @@ def reset_password(request: HttpRequest, secret: str) -> HttpResponse:
     form = NewPasswordForm(user, posted(request))
 
     def submit(values: dict[str, Any]) -> str:
-        recovery.save_reset_password(form.save(commit=False))
+        recovery.save_password(form.save(commit=False), "password reset", by=user)
         messages.success(request, "Your password is changed. Sign in with it.")
         return reverse("login")
 
@@ -80,7 +80,7 @@ def change_email(request: HttpRequest) -> HttpResponse:
         return redirect("account")
     user = signed_in_user(request)
     form = AddressForm(posted(request), initial={"email": user.email})
-    form.fields["password"] = OwnPasswordField(request)
+    form.fields["password"] = OwnPasswordField(user)
 
     def submit(values: dict[str, Any]) -> str:
         if not values["email"]:

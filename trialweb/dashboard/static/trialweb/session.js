@@ -32,7 +32,9 @@ async function askServer() {
   [isActive, reportedAt] = [false, Date.now()];
   try {
     const response = await fetch(session.dataset.address, { ...report, signal: AbortSignal.timeout(10 * TICK_MS) });
-    endsAt = Date.now() + (await response.json()).seconds_left * 1000;
+    const { user, seconds_left: secondsLeft } = await response.json();
+    // Whoever signs in next at this computer must not be left with this person's pages.
+    endsAt = String(user) === session.dataset.user ? Date.now() + secondsLeft * 1000 : 0;
   } catch {
     // The server is restarting. The time already known stands.
   }
@@ -50,5 +52,7 @@ if (session) {
   for (const type of ["pointerdown", "pointermove", "wheel", "keydown"]) {
     addEventListener(type, noteActivity, { capture: true, passive: true });
   }
+  // Its person may have signed out in another tab or window.
+  addEventListener("focus", askServer);
   setTimeout(tick, TICK_MS);
 }
