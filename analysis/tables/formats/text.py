@@ -2,23 +2,21 @@
 
 import csv
 import io
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-import charset_normalizer
+import chardet
 
 from analysis.errors import InputError
 from analysis.tables.formats.grid import Budget, Cells, CellTexts, Grid
 from analysis.tables.numbers import parse_decimal
 
 SEPARATORS = ",;\t|"
-# In order of preference. Left to rank every code page itself, the detector misreads short tables,
-# even valid UTF-8.
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# Among all code pages, a short table's few accents fit several.
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
 SAMPLE_ROWS = 100
 
 # Excel obeys this first line and does not show it, so it has no row number.
@@ -45,11 +43,11 @@ def read_text(name: str, content: bytes, budget: Budget) -> Grid:
 
 
 def decoded(name: str, content: bytes) -> str:
-    matches = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf)
-    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
-    if match is None or "\0" in str(match):
-        raise InputError(f"{name} is not text in a known encoding. Save it as CSV UTF-8.")
-    return str(match)
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS)
+    with suppress(UnicodeDecodeError):
+        if found["encoding"] and "\0" not in (text := content.decode(found["encoding"])):
+            return text
+    raise InputError(f"{name} is not text in a known encoding. Save it as CSV UTF-8.")
 
 
 def _split(content: bytes, separator: str, *, strict: bool) -> Iterator[list[str]]:
