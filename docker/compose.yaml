@@ -9,6 +9,7 @@ x-service: &service
 x-trialweb: &trialweb
   <<: *service
   image: trialweb:local
+  pull_policy: never
   init: true
   read_only: true
   cap_drop: [ALL]
@@ -51,6 +52,8 @@ services:
     environment:
       TRIALWEB_HOST: "${TRIALWEB_HOST:?run make-env.sh}"
       TRIALWEB_TLS: "${TRIALWEB_TLS:?run make-env.sh}"
+      # Docker passes on the host's outgoing proxy, to which Caddy would send each request unencrypted.
+      NO_PROXY: web
     ports: ["80:80", "443:443", "${TRIALWEB_METRICS_ADDRESS:-127.0.0.1}:9464:9464"]
     volumes: ["./Caddyfile:/etc/caddy/Caddyfile:ro", "./certificates:/certificates:ro", "caddy:/data"]
     networks: [front]
@@ -58,7 +61,7 @@ services:
       web: {condition: service_healthy}
     healthcheck:
       <<: *timing
-      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9464/healthz"]
+      test: [CMD, wget, -q, -Y, "off", -O, /dev/null, "http://127.0.0.1:9464/healthz"]
 
   migrate:
     <<: *trialweb
@@ -78,7 +81,11 @@ services:
     networks: [front, default]
     healthcheck:
       <<: *timing
-      test: [CMD, python, -c, "from urllib.request import urlopen; urlopen('http://127.0.0.1:8000/healthz')"]
+      test:
+        - CMD
+        - python
+        - -c
+        - "from urllib.request import *; build_opener(ProxyHandler({})).open('http://127.0.0.1:8000/healthz')"
 
   short-worker:
     <<: *background

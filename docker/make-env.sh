@@ -8,6 +8,8 @@ file="$(dirname "$0")/.env"
 secret() { od -An -v -N32 -tx1 /dev/urandom | tr -d ' \n'; }
 
 umask 077
+# Docker would make it for root alone.
+mkdir -p "$(dirname "$0")/certificates"
 cat >"$file" <<END
 COMPOSE_PROJECT_NAME=trialweb
 TRIALWEB_HOST=$1

@@ -29,7 +29,8 @@ SERVER_COMMANDS = {
     "verify": "Check the audit trail, signatures and stored files for tampering or damage.",
     "backup": "Back up the database and stored files, while the server runs.",
     "restore": "Fill an empty installation from a backup.",
-    "account": "Unlock an account, make a password reset link, or remove a second factor.",
+    "adopt": "Change the secret key or file storage that the database goes with.",
+    "account": "Unlock or close an account, make a reset link, or remove a second factor.",
     "export-audit": "Write the installation's audit trail of accounts and sign-ins.",
     "retrain": "Train a trial's own liver networks, on its masks or on a folder.",
 }

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import tempfile
 import time
 from contextlib import suppress
@@ -10,6 +11,8 @@ from pathlib import Path
 from analysis.errors import InputError
 
 ABANDONED_AFTER_SECONDS = 60 * 60
+# A job may read an unpacked folder for hours, which leaves no trace in its times.
+FOLDER_ABANDONED_AFTER_SECONDS = 24 * 60 * 60
 
 
 def prepare_data_folder(path: Path) -> Path:
@@ -44,8 +47,11 @@ def secret_key(folder: Path) -> str:
 
 
 def remove_abandoned_files(folder: Path) -> None:
-    """A server killed during an upload leaves its copy behind, which may name the patient."""
+    """A process killed while it holds an upload leaves its copy behind, which may name the patient."""
     for path in folder.iterdir():
         with suppress(FileNotFoundError):
-            if path.is_file() and path.stat().st_mtime < time.time() - ABANDONED_AFTER_SECONDS:
+            age = time.time() - path.stat().st_mtime
+            if path.is_file() and age > ABANDONED_AFTER_SECONDS:
                 path.unlink()
+            elif age > FOLDER_ABANDONED_AFTER_SECONDS:
+                shutil.rmtree(path, ignore_errors=True)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -16,12 +16,12 @@ from django.conf import settings
 from django.core.files import File
 from storages.backends.s3 import S3Storage
 
-from trialweb.data_folder import remove_abandoned_files
 from trialweb.file_cache import FileCache
 from trialweb.storage import CHUNK_BYTES, DamagedFile, StorageUnavailable, copy_chunks, promised_hash
 
 # Short, since a page may be waiting. A job is tried again later.
 PATIENCE = Config(connect_timeout=3, read_timeout=30, retries={"mode": "standard", "total_max_attempts": 3})
+LONGEST_UPLOAD = timedelta(days=1)
 
 logger = logging.getLogger(__name__)
 
@@ -32,9 +32,10 @@ def _reaching() -> Iterator[None]:
     try:
         yield
     except (Boto3Error, BotoCoreError, ClientError) as error:
-        if isinstance(error, ClientError) and error.response.get("Error", {}).get("Code") == "NoSuchKey":
+        code = error.response.get("Error", {}).get("Code") if isinstance(error, ClientError) else None
+        if code == "NoSuchKey":
             raise FileNotFoundError("The bucket has no such file.") from error
-        logger.warning("The file storage failed: %s", error)
+        logger.warning("The file storage failed: %s", code or error)
         raise StorageUnavailable from error
 
 
@@ -83,9 +84,14 @@ class BucketStorage(S3Storage):
         super().delete(name)
 
     @_reaching()
+    def remove_abandoned_drafts(self) -> None:
+        """A large file goes up in parts, which the bucket keeps out of sight until they are joined."""
+        for draft in self.bucket.multipart_uploads.filter(Prefix=self._normalize_name("")):
+            if draft.initiated < datetime.now(UTC) - LONGEST_UPLOAD:
+                draft.abort()
+
+    @_reaching()
     def _save(self, name: str, content: "File[Any]") -> str:
-        # The sweep clears only its own machine's, and a web server may be on another.
-        remove_abandoned_files(settings.FILE_UPLOAD_TEMP_DIR)
         return super()._save(name, content)
 
     def _open(self, name: str, mode: str = "rb") -> "File[bytes]":

@@ -9,27 +9,29 @@ from django.http.request import split_domain_port
 from trialweb.accounts import configuration as sign_in
 from trialweb.data_folder import prepare_data_folder, private_file, secret_key
 from trialweb.server import configuration
+from trialweb.server.configuration import variable
 
 env = environ.Env()
 env.prefix = "TRIALWEB_"
 
 PACKAGE_DIR = Path(__file__).parent
-DATA_DIR = prepare_data_folder(Path(env.str("DATA_DIR", default="") or "~/.trialweb"))
-SECRET_KEY = env.str("SECRET_KEY", default="") or secret_key(DATA_DIR)
+DATA_DIR = prepare_data_folder(Path(variable("DATA_DIR", "~/.trialweb")))
+GIVEN_SECRET_KEY = variable("SECRET_KEY")
+SECRET_KEY = GIVEN_SECRET_KEY or secret_key(DATA_DIR)
 # Those who share a data folder share the key in it. With object storage they need not share one.
-LACKS_SHARED_KEY = bool(env.str("STORAGE_URL", default="")) and not env.str("SECRET_KEY", default="")
+LACKS_SHARED_KEY = bool(variable("STORAGE_URL")) and not GIVEN_SECRET_KEY
 DEBUG = env.bool("DEBUG", default=False)
 
-PUBLIC_HOST = configuration.public_host(env.str("PUBLIC_URL", default=""))
+PUBLIC_HOST = configuration.public_host(variable("PUBLIC_URL"))
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *env.list("ALLOWED_HOSTS", default=[])]
 if PUBLIC_HOST:
     ALLOWED_HOSTS.append(split_domain_port(PUBLIC_HOST)[0])
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = bool(PUBLIC_HOST)
 SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60 if PUBLIC_HOST else 0
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = bool(PUBLIC_HOST)
-METRICS_TOKEN = configuration.metrics_token(env.str("METRICS_TOKEN", default=""))
+METRICS_TOKEN = configuration.metrics_token(variable("METRICS_TOKEN"))
 
-if database_url := env.str("DATABASE_URL", default=""):
+if database_url := variable("DATABASE_URL"):
     DATABASES = {"default": configuration.postgresql(database_url)}
 else:
     DATABASES = {
@@ -47,17 +49,15 @@ else:
 DATABASES["default"] |= {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-if broker_url := env.str("BROKER_URL", default=""):
+if broker_url := variable("BROKER_URL"):
     BROKER_URL = configuration.redis(broker_url)
 else:
     BROKER_URL = f"sqla+sqlite:///{private_file(DATA_DIR / 'broker.sqlite3')}"
-JOB_LEASE_SECONDS = configuration.lease_seconds(env.str("JOB_LEASE_SECONDS", default="") or "30")
+JOB_LEASE_SECONDS = configuration.lease_seconds(variable("JOB_LEASE_SECONDS", "30"))
 
 EMAIL_TIMEOUT = 5
-DEFAULT_FROM_EMAIL = (
-    env.str("EMAIL_FROM", default="") or f"trialweb@{split_domain_port(PUBLIC_HOST)[0] or 'localhost'}"
-)
-if SENDS_EMAIL := bool(email_url := env.str("EMAIL_URL", default="")):
+DEFAULT_FROM_EMAIL = variable("EMAIL_FROM") or f"trialweb@{split_domain_port(PUBLIC_HOST)[0] or 'localhost'}"
+if SENDS_EMAIL := bool(email_url := variable("EMAIL_URL")):
     globals().update(configuration.mail(email_url))
 
 INSTALLED_APPS = [
@@ -134,8 +134,8 @@ STORAGES = {
     "default": {"BACKEND": "trialweb.storage.LocalStorage", "OPTIONS": {"location": DATA_DIR / "files"}},
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
-if storage_url := env.str("STORAGE_URL", default=""):
-    STORAGES["default"] = configuration.bucket(storage_url, DATA_DIR, env.str("CACHE_GB", default="") or "10")
+if storage_url := variable("STORAGE_URL"):
+    STORAGES["default"] = configuration.bucket(storage_url, DATA_DIR, variable("CACHE_GB", "10"))
 FILE_UPLOAD_TEMP_DIR = DATA_DIR / "tmp"
 FILE_UPLOAD_PERMISSIONS = 0o600
 FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
@@ -146,16 +146,16 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
-LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = "trial-list"
 SESSION_COOKIE_AGE = 12 * 60 * 60
 PASSWORD_RESET_TIMEOUT = 60 * 60
-IDLE_SECONDS = sign_in.idle_seconds(env.str("IDLE_MINUTES", default="") or "30")
-TWO_FACTOR_REQUIRED = sign_in.is_required(env.str("TWO_FACTOR", default="") or "optional")
-OIDC_ISSUER = env.str("OIDC_ISSUER", default="").rstrip("/")
-OIDC_NAME = env.str("OIDC_NAME", default="") or "your institution"
+IDLE_SECONDS = sign_in.idle_seconds(variable("IDLE_MINUTES", "30"))
+TWO_FACTOR_REQUIRED = sign_in.is_required(variable("TWO_FACTOR", "optional"))
+OIDC_ISSUER = variable("OIDC_ISSUER").rstrip("/")
+OIDC_NAME = variable("OIDC_NAME", "your institution")
 SOCIALACCOUNT_PROVIDERS = sign_in.providers(
-    OIDC_ISSUER, env.str("OIDC_CLIENT_ID", default=""), env.str("OIDC_CLIENT_SECRET", default="")
+    OIDC_ISSUER, variable("OIDC_CLIENT_ID"), variable("OIDC_CLIENT_SECRET")
 )
 if OIDC_ISSUER:
     INSTALLED_APPS.append("allauth.socialaccount.providers.openid_connect")
@@ -182,7 +182,7 @@ MESSAGE_STORAGE = "django.contrib.messages.storage.cookie.CookieStorage"
 TIME_ZONE = "UTC"
 USE_I18N = False
 
-LOG_LEVEL = configuration.log_level(env.str("LOG_LEVEL", default="") or "warning")
+LOG_LEVEL = configuration.log_level(variable("LOG_LEVEL", "warning"))
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,

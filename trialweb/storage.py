@@ -5,14 +5,17 @@ import os
 import re
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Any
 
 from django.core.files import File
 from django.core.files.storage import FileSystemStorage, default_storage
 
+from trialweb.data_folder import remove_abandoned_files
+
 CHUNK_BYTES = 1 << 20
+DRAFTS = "drafts"
 HASH_NAME = re.compile(r"[0-9a-f]{2}/([0-9a-f]{64})\.[a-z]+")
 
 
@@ -47,11 +50,17 @@ class LocalStorage(FileSystemStorage):
             file.seek(-from_end, os.SEEK_END)
             return file.read(count)
 
+    def remove_abandoned_drafts(self) -> None:
+        with suppress(FileNotFoundError):
+            remove_abandoned_files(Path(self.path(DRAFTS)))
+
     def _save(self, name: str, content: "File[Any]") -> str:
-        draft = Path(self.path(f"{name}.{uuid.uuid4().hex}.part"))
+        draft = Path(self.path(f"{DRAFTS}/{uuid.uuid4().hex}"))
         try:
             super()._save(str(draft.relative_to(self.location)), content)  # type: ignore[misc]
             flush(draft)
+            for folder in reversed(Path(name).parents):
+                Path(self.path(str(folder))).mkdir(mode=0o700, exist_ok=True)
             draft.replace(self.path(name))
             # A name lives in its folder, and a power cut must not leave a row that names nothing.
             for folder in Path(name).parents:
@@ -104,6 +113,11 @@ def copy_chunks(chunks: Iterable[bytes], file: IO[bytes] | None = None) -> str:
         if file:
             file.write(chunk)
     return digest.hexdigest()
+
+
+def remove_abandoned_drafts() -> None:
+    """What a killed process had begun to store, which may be a raw upload."""
+    default_storage.remove_abandoned_drafts()  # type: ignore[attr-defined]
 
 
 def files_in(folder: str) -> list[str]:

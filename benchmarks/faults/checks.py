@@ -60,9 +60,8 @@ def _acknowledged(clients: Clients) -> Iterator[str]:
 
 def _files() -> Iterator[str]:
     folder = Path(settings.DATA_DIR, "files")
-    # A draft, left by a killed process, has no name that anything reads.
     for path in folder.glob("??/*"):
-        if path.suffix != ".part" and not path.name.startswith(hashlib.sha256(path.read_bytes()).hexdigest()):
+        if not path.name.startswith(hashlib.sha256(path.read_bytes()).hexdigest()):
             yield f"half-written: {path.name}"
     named = [
         *(entry.after["file"] for entry in AuditEntry.objects.filter(action=RESULT)),

@@ -36,10 +36,12 @@ def fill(target):
 
 
 def restore(source):
+    from trialweb import ties
     from trialweb.accounts.models import User
 
     call_command("restore", source, stdout=sys.stderr)
     call_command("verify", stdout=sys.stderr)
+    ties.check_storage()
     print(json.dumps(describe()))
     User.objects.create_user("next")
 

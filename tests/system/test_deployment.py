@@ -15,7 +15,7 @@ import requests
 from prometheus_client.parser import text_string_to_metric_families
 
 from analysis.simulation.dicom import dicom_zip
-from tests.server import wait_until
+from tests.server import free_port, wait_until
 from tests.system.compose import DOCKER, Stack, compose_config, configured, resolved
 from tests.system.servers import postgresql, postgresql_programs, s3_server
 from tests.system.visitor import PASSWORD
@@ -149,6 +149,13 @@ def test_metrics_need_the_token_and_the_private_port(deployed):
     families = text_string_to_metric_families(browser.get(f"{private}/metrics", headers=token).text)
     done = next(each for each in families if each.name == "trialweb_jobs_succeeded")
     assert ({"queue": "short", "kind": "segment"}, 2) in [(each.labels, each.value) for each in done.samples]
+
+
+def test_the_hosts_outgoing_proxy_is_not_used_within_the_stack(deployed, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("no_proxy", "")
+    assert deployed.stack.is_healthy("web")
+    assert deployed.stack.services["proxy"]["environment"]["NO_PROXY"] == "web"
 
 
 def test_redis_needs_its_password(deployed):

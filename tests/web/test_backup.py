@@ -1,21 +1,24 @@
 """What a backup holds, what a restore refuses, and the check of stored files."""
 
+import errno
 import hashlib
 import json
 import re
 from io import BytesIO, StringIO
+from pathlib import Path
 
 import pytest
 from django.apps import apps
 from django.core.files.storage import default_storage
 from django.core.management import CommandError, call_command
-from django.db import models
+from django.db import connection, models
 
 from analysis.errors import InputError
 from tests.web.cast import Cast, run_jobs
 from tests.web.rest.world import undone
+from trialweb import ties
 from trialweb.audit.models import AuditEntry
-from trialweb.backups import making, restoring
+from trialweb.backups import container, making, restoring
 from trialweb.backups.making import back_up
 from trialweb.backups.named_files import FIELDS, waiting_files
 from trialweb.backups.restoring import restore
@@ -55,12 +58,17 @@ def with_a_file(cast):
 
 
 @pytest.mark.parametrize(
-    ("content", "words"), [(b"changed", "no longer matches its hash"), (None, "is missing")]
+    ("spoil", "words"),
+    [
+        (lambda path: path.write_bytes(b"changed"), "no longer matches its hash"),
+        (Path.unlink, "is missing"),
+        (lambda path: (path.unlink(), path.mkdir()), "cannot be read"),
+    ],
 )
-def test_a_faulty_file_is_named_by_verify_and_stops_a_backup(cast, tmp_path, content, words):
+def test_a_faulty_file_is_named_by_verify_and_stops_a_backup(cast, tmp_path, spoil, words):
     name = with_a_file(cast)
     call_command("verify", stdout=StringIO(), stderr=StringIO())
-    default_storage.save(name, BytesIO(content)) if content else default_storage.delete(name)
+    spoil(Path(default_storage.path(name)))
     with pytest.raises(CommandError, match="1 fault found"):
         call_command("verify", stdout=StringIO(), stderr=(said := StringIO()))
     assert f"{name} {words}" in said.getvalue()
@@ -70,6 +78,33 @@ def test_a_faulty_file_is_named_by_verify_and_stops_a_backup(cast, tmp_path, con
     manifest = back_up(tmp_path / "backup", despite_damage=True)
     assert len(manifest.faults) == 1
     assert f"files/{name}" not in manifest.sha256
+    assert not (tmp_path / "backup/files" / name).exists()
+
+
+def test_a_full_disk_under_a_backup_is_not_taken_for_damage(cast, tmp_path, monkeypatch):
+    def add(draft, part, chunks):
+        if part.startswith("files/"):
+            raise OSError(errno.ENOSPC, "No space left")
+
+    with_a_file(cast)
+    monkeypatch.setattr(container.Draft, "add", add)
+    with pytest.raises(InputError, match=r"failed: .*No space left"):
+        call_command("backup", tmp_path / "backup", "--despite-damage")
+    assert not list(tmp_path.glob("backup*"))
+
+
+def test_verify_finds_damage_to_the_database_itself(cast):
+    """An index that no longer agrees with its table."""
+    with connection.cursor() as cursor:
+        cursor.execute("CREATE INDEX spoilt ON accounts_user (username)")
+        cursor.execute("PRAGMA writable_schema = ON")
+        cursor.execute(
+            "UPDATE sqlite_master SET sql = replace(sql, 'username', 'email') WHERE name = 'spoilt'"
+        )
+        cursor.execute("PRAGMA writable_schema = RESET")
+    with pytest.raises(CommandError, match="found"):
+        call_command("verify", stdout=StringIO(), stderr=(said := StringIO()))
+    assert "The database is damaged" in said.getvalue()
 
 
 def test_a_backup_is_private_audited_and_replaces_nothing(cast, client, tmp_path):
@@ -167,9 +202,16 @@ def test_a_newer_or_foreign_manifest_is_refused(made):
             restore(folder)
 
 
-def test_another_secret_key_is_refused(made, settings, monkeypatch):
+def test_a_restore_leaves_the_storage_of_another_database_alone(made):
     folder = made()
-    settings.SECRET_KEY = "another"
-    monkeypatch.setenv("TRIALWEB_SECRET_KEY", "another")
+    with undone():
+        ties.adopt_storage()
+    with pytest.raises(InputError, match="--take-storage"):
+        restore(folder)
+
+
+def test_another_secret_key_is_refused(made, settings):
+    folder = made()
+    settings.SECRET_KEY = settings.GIVEN_SECRET_KEY = "another"
     with pytest.raises(InputError, match="--new-secret-key"):
         restore(folder)

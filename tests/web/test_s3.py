@@ -5,6 +5,7 @@ import os
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from io import BytesIO
 
 import numpy as np
@@ -27,7 +28,14 @@ from trialweb.scans.services import scans_at
 from trialweb.scans.uploads import discard_finished_uploads, upload_study
 from trialweb.scans.voxels import load_slice
 from trialweb.server.configuration import bucket
-from trialweb.storage import DamagedFile, StorageUnavailable, files_in, local_copy, store
+from trialweb.storage import (
+    DamagedFile,
+    StorageUnavailable,
+    files_in,
+    local_copy,
+    remove_abandoned_drafts,
+    store,
+)
 from workers.runner import run_job
 
 
@@ -175,6 +183,16 @@ def test_an_outage_postpones_a_job_and_answers_a_request_with_503(use_bucket, ca
     assert answer.status_code == 503
     assert "file storage cannot be reached" in answer.json()["detail"]
     assert not Job.objects.filter(kind="import_tables").exists()
+
+
+def test_an_upload_that_a_killed_process_began_is_cleared_from_the_bucket(use_bucket, variables, monkeypatch):
+    client, ours = s3_client(variables), f"{default_storage.location}/incoming/a"
+    for key in (ours, "elsewhere/a"):
+        client.create_multipart_upload(Bucket="trialweb", Key=key)
+    for days, kept in ((100_000, {ours, "elsewhere/a"}), (0, {"elsewhere/a"})):
+        monkeypatch.setattr("trialweb.s3.LONGEST_UPLOAD", timedelta(days))
+        remove_abandoned_drafts()
+        assert {each["Key"] for each in client.list_multipart_uploads(Bucket="trialweb")["Uploads"]} == kept
 
 
 def holding(cache, name):

@@ -20,7 +20,8 @@ Redact = Callable[[AuditEntry], bool]
 
 
 def write_json(file: IO[bytes], chain: Chain, entries: QuerySet[AuditEntry], redact: Redact) -> None:
-    file.write(f'{{"chain":{chain.pk},"length":{chain.length},"head":"{chain.head}","entries":['.encode())
+    about = f'"format":1,"chain":{chain.pk},"length":{chain.length},"head":"{chain.head}"'
+    file.write(f'{{{about},"entries":['.encode())
     for index, entry in enumerate(_in_order(chain, entries)):
         content = entry.content
         row: dict[str, Any] = {"number": entry.number, "previous": entry.previous, "hash": entry.hash}

@@ -8,14 +8,15 @@ from pathlib import Path
 
 from django.apps import apps
 from django.conf import settings
-from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 from django.utils import timezone
 
 from analysis.errors import InputError
+from trialweb import ties
 from trialweb.audit.services import record_on_installation
 from trialweb.backups import container, rows
 from trialweb.backups.container import Draft, Manifest, TableEntry
+from trialweb.backups.database import require_this_version
 from trialweb.backups.named_files import Hashes, fault_of, lasting_files, waiting_files
 from trialweb.cuts.snapshot import one_state
 from trialweb.storage import CHUNK_BYTES, copy_chunks
@@ -25,14 +26,13 @@ MOST_FAULTS_SHOWN = 10
 
 
 def back_up(target: Path, *, despite_damage: bool = False) -> Manifest:
-    migrations = _migrations()
+    require_this_version()
+    # A scheduled backup that lacks the server's variables would otherwise keep a key of its own making.
+    ties.check_secret_key()
     with container.drafting(target) as draft:
         record_on_installation("backup started", target.name)
         tables, lasting, faults = _add_one_state(draft)
-        for name, expected in lasting.items():
-            if fault := fault_of(name, expected, partial(_add_file, draft, name)):
-                draft.sha256.pop(container.FILES + name, None)
-                faults.append(fault)
+        faults += _add_lasting(draft, lasting, despite_damage=despite_damage)
         if faults and not despite_damage:
             advice = (
                 f"Faulty files: {len(faults):,}. No backup was made; --despite-damage makes one without them."
@@ -43,7 +43,7 @@ def back_up(target: Path, *, despite_damage: bool = False) -> Manifest:
             container.FORMAT,
             version("trialweb"),
             timezone.now(),
-            migrations,
+            sorted(MigrationLoader(None).graph.nodes),
             tables,
             {**draft.sha256},
             faults,
@@ -53,16 +53,14 @@ def back_up(target: Path, *, despite_damage: bool = False) -> Manifest:
     return manifest
 
 
-def _migrations() -> list[tuple[str, str]]:
-    loader = MigrationLoader(connection)
-    if not loader.applied_migrations:
-        raise InputError(f"There is no database to back up. The data folder is {settings.DATA_DIR}.")
-    replaced = {each for migration in loader.replacements.values() for each in migration.replaces}
-    if set(loader.applied_migrations) - replaced != set(loader.graph.nodes) - replaced:
-        raise InputError(
-            "Another version of trialweb last migrated this database. Back up with that version."
-        )
-    return sorted(loader.graph.nodes)
+def _add_lasting(draft: Draft, lasting: Hashes, *, despite_damage: bool) -> Iterator[str]:
+    """Yields the faults. A ZIP gives nothing back, so a backup that will outlive a fault looks first."""
+    for name, expected in lasting.items():
+        if despite_damage and (fault := fault_of(name, expected)):
+            yield fault
+        elif fault := fault_of(name, expected, partial(_add_file, draft, name)):
+            draft.sha256.pop(container.FILES + name, None)
+            yield fault
 
 
 def _add_one_state(draft: Draft) -> tuple[dict[str, TableEntry], Hashes, list[str]]:

@@ -1,6 +1,7 @@
 """Every stored file that a row names."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.db.models import Model, QuerySet
@@ -14,7 +15,7 @@ from trialweb.networks.models import Cascade
 from trialweb.reads.models import CascadeResult, Mask, OrganRegion, Proposal
 from trialweb.scans.models import Entry, ImportedMask, Scan, Study
 from trialweb.scans.uploads import INCOMING, done_with_upload
-from trialweb.storage import DamagedFile, copy_chunks, promised_hash, stored_chunks
+from trialweb.storage import DamagedFile, StorageUnavailable, copy_chunks, promised_hash, stored_chunks
 from trialweb.ultrasound.models import Phantom, Recording, Spectra
 
 # Each holds a name, or a list of them. Such files are named by their hashes, and never deleted.
@@ -36,6 +37,12 @@ FIELDS: dict[type[Model], tuple[str, ...]] = {
 
 # Each name, with its SHA-256 where that is known.
 Hashes = dict[str, str]
+# For a manifest whose files went unlisted. It is a fault even if it reads well a moment later.
+NO_MATCH = "-"
+
+
+class _Unreadable(Exception):
+    pass
 
 
 def lasting_files() -> Hashes:
@@ -44,14 +51,16 @@ def lasting_files() -> Hashes:
         for row in model._base_manager.values_list(*fields).iterator():
             for value in filter(None, row):
                 names.update([value] if isinstance(value, str) else value)
+    unread = set()
     for manifest in Freeze.objects.values_list("manifest", flat=True):
         try:
-            tables = Manifest.read(manifest).tables
-        except cut_files.Damaged:
-            # It is among the names, so whoever reads them finds out.
-            continue
-        names.update(cut_files.named(file.sha256) for table in tables for file in table.files)
-    return {name: promised_hash(name) for name in sorted(names)}
+            with _reading(manifest):
+                tables = Manifest.read(manifest).tables
+        except (cut_files.Damaged, _Unreadable):
+            unread.add(manifest)
+        else:
+            names.update(cut_files.named(file.sha256) for table in tables for file in table.files)
+    return {name: NO_MATCH if name in unread else promised_hash(name) for name in sorted(names)}
 
 
 def waiting_files() -> Hashes:
@@ -74,11 +83,29 @@ def waiting_files() -> Hashes:
 def fault_of(name: str, expected: str, read: Callable[[Iterator[bytes]], str] = copy_chunks) -> str:
     """Empty for an intact file. `read` takes its content, and returns its SHA-256."""
     try:
-        if expected not in ("", read(stored_chunks(name))):
+        if expected not in ("", read(_chunks(name))):
             return str(DamagedFile(name))
-    except FileNotFoundError:
-        return f"The stored file {name} is missing."
+    except _Unreadable as error:
+        return str(error)
     return ""
+
+
+def _chunks(name: str) -> Iterator[bytes]:
+    with _reading(name):
+        yield from stored_chunks(name)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    """A bad sector is a fault of one file. An outage is not, nor is an error in writing a copy."""
+    try:
+        yield
+    except StorageUnavailable:
+        raise
+    except FileNotFoundError as error:
+        raise _Unreadable(f"The stored file {name} is missing.") from error
+    except OSError as error:
+        raise _Unreadable(f"The stored file {name} cannot be read: {error.strerror}.") from error
 
 
 def file_faults() -> Iterator[str]:

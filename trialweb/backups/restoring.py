@@ -1,6 +1,7 @@
 """Fills an empty installation from a backup, made by this version or an older one on either database."""
 
 import os
+from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -15,36 +16,58 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import F
 
 from analysis.errors import InputError
+from trialweb import ties
 from trialweb.accounts.models import User
-from trialweb.audit.models import Chain
+from trialweb.audit.models import AuditEntry, Chain
 from trialweb.audit.services import record_on_installation
 from trialweb.audit.verifying import heads
 from trialweb.backups import container, rows
 from trialweb.backups.container import Backup, Manifest
+from trialweb.backups.database import needs_migrating
 from trialweb.jobs.models import Job, State
 from trialweb.jobs.services import BACK_IN_THE_QUEUE
 from trialweb.trials.models import Trial
 
 
-def restore(source: Path, *, new_secret_key: bool = False) -> Manifest:
+def restore(source: Path, *, new_secret_key: bool = False, take_storage: bool = False) -> Manifest:
     with container.opened(source) as backup:
         manifest = backup.manifest
         tables = _tables_when_made(manifest)
         _refuse_unless_empty()
+        if not take_storage:
+            _refuse_anothers_storage()
         backup.check()
         key = "" if new_secret_key else _secret_key(backup)
         # Files come before the rows that name them, so that a restore which is cut short can be run again.
         _store_files(backup)
+        default_storage.delete(ties.MARK)
         replaced = _clear_database()
         _migrate_to(manifest.migrations)
         if key:
             _keep_secret_key(key)
-        _load_rows(backup, tables)
+        conclude = partial(
+            _conclude, f"{source.name}, with manifest {backup.digest}{replaced}", new_secret_key
+        )
+        # An older version's tables cannot take the last step until they are migrated.
+        is_older = needs_migrating()
+        with transaction.atomic():
+            _load_rows(backup, tables)
+            if not is_older:
+                conclude()
     call_command("migrate", verbosity=0)
-    with transaction.atomic():
-        _requeue_jobs()
-        record_on_installation("backup restored", f"{source.name}, with manifest {backup.digest}{replaced}")
+    if is_older:
+        conclude()
     return manifest
+
+
+@transaction.atomic
+def _conclude(what: str, new_secret_key: bool) -> None:
+    _requeue_jobs()
+    record_on_installation("backup restored", what)
+    if new_secret_key:
+        ties.adopt_secret_key()
+    # A mark of its own, so that the original and this copy never take each other's storage for theirs.
+    ties.adopt_storage()
 
 
 def _tables_when_made(manifest: Manifest) -> dict[str, rows.Table]:
@@ -68,16 +91,27 @@ def _refuse_unless_empty() -> None:
         )
 
 
+def _refuse_anothers_storage() -> None:
+    has_trail = AuditEntry._meta.db_table in connection.introspection.table_names()
+    if ties.storage_mark() not in ("", has_trail and ties.recorded(ties.STORAGE_ADOPTED)):
+        raise InputError(
+            "This file storage belongs to another database, and each would delete the other's uploads. Use a "
+            "new data folder, bucket or prefix. If that database is lost or retired, pass --take-storage."
+        )
+
+
 def _secret_key(backup: Backup) -> str:
-    """Second factors are encrypted with it."""
+    """Second factors are encrypted with it. Empty if the environment has it, and the disk need not."""
     with backup.open(container.SECRET_KEY) as file:
         key = file.read().decode()
-    if os.environ.get("TRIALWEB_SECRET_KEY") and key != settings.SECRET_KEY:
+    if not settings.GIVEN_SECRET_KEY:
+        return key
+    if key != settings.SECRET_KEY:
         raise InputError(
             f"TRIALWEB_SECRET_KEY is not the key in the backup's file {container.SECRET_KEY}. Set it to "
             "that, or pass --new-secret-key, after which everyone's second factor must be set up again."
         )
-    return key
+    return ""
 
 
 def _keep_secret_key(key: str) -> None:
@@ -116,7 +150,6 @@ def _migrate_to(migrations: list[tuple[str, str]]) -> None:
     executor.migrate([each for each in migrations if each not in passed])
 
 
-@transaction.atomic
 def _load_rows(backup: Backup, tables: dict[str, rows.Table]) -> None:
     for name, table in tables.items():
         entry = backup.manifest.tables[name]

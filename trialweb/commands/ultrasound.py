@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -33,6 +34,7 @@ class Run(msgspec.Struct):
     has_backscatter_table: bool
     has_mask: bool
     features: dict[str, float | None]
+    format: Literal[1] = 1
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -72,16 +72,17 @@ def differences(trial: Trial, earlier: Ledger, later: Ledger) -> list[Difference
 
 
 def keep(found: list[Difference]) -> str:
-    return files.keep(
-        msgspec.json.encode({kind: [each for each in found if each.kind == kind] for kind in KINDS})
-    )
+    """A stored format."""
+    by_kind = {kind: [each for each in found if each.kind == kind] for kind in KINDS}
+    return files.keep(msgspec.json.encode({"format": files.FORMAT, **by_kind}))
 
 
 class Listing:
     """Stored differences as a sequence that decodes only the rows asked for, so that any page is quick."""
 
     def __init__(self, file: str, kind: str = "") -> None:
-        by_kind = msgspec.json.decode(files.read(file), type=dict[str, list[msgspec.Raw]])
+        stored = files.decode(files.read(file), dict[str, int | list[msgspec.Raw]])
+        by_kind = {name: rows for name, rows in stored.items() if isinstance(rows, list)}
         self.counts = {name: len(rows) for name, rows in by_kind.items()}
         self._rows = [row for name, rows in by_kind.items() if kind in ("", name) for row in rows]
 

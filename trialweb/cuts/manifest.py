@@ -25,7 +25,8 @@ class Table(msgspec.Struct, frozen=True):
     files: list[File]
 
 
-class Manifest(msgspec.Struct, frozen=True):
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = files.FORMAT
     trial: str
     simulated: bool
     number: int
@@ -51,4 +52,4 @@ class Manifest(msgspec.Struct, frozen=True):
 
     @classmethod
     def read(cls, name: str) -> "Manifest":
-        return msgspec.json.decode(files.read(name), type=cls)
+        return files.decode(files.read(name), cls)

@@ -37,7 +37,7 @@ def write_archive(selection: Selection, file: IO[bytes], format_name: str, made_
                 draft.seek(0)
                 with archive.open(name, "w", force_zip64=True) as entry:
                     shutil.copyfileobj(draft, entry)
-        about = {"trial": trial.name, "simulated": trial.simulated, "revision": trial.revision}
+        about = {"format": 1, "trial": trial.name, "simulated": trial.simulated, "revision": trial.revision}
         about |= {"made_at": made_at.isoformat(timespec="seconds"), "patients": len(selection.members)}
         about |= {"written_as_csv_instead": refused} if refused else {}
         manifest = json.dumps(about, indent=2).encode()

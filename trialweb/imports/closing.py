@@ -7,6 +7,9 @@ from django.db import transaction
 from django.utils import timezone
 
 from trialweb.imports.models import Import, Stage
+from trialweb.scans.inbox import delete_if_older
+from trialweb.scans.uploads import KEPT_WITHOUT_JOB
+from trialweb.storage import files_in
 from trialweb.trials.changes import worker_change
 
 TABLES = "tables"
@@ -26,6 +29,14 @@ def close(source: Import, stage: Stage) -> None:
             default_storage.delete(file["stored"])
 
     transaction.on_commit(delete_files, robust=True)
+
+
+def discard_unused_tables() -> None:
+    """Those that an outage or a killed process kept from going with their import."""
+    names = {f"{TABLES}/{name}" for name in files_in(TABLES)}
+    in_use = Import.objects.filter(stage=Stage.OPEN).values_list("files", flat=True)
+    for name in names - {file["stored"] for files in in_use for file in files}:
+        delete_if_older(name, KEPT_WITHOUT_JOB)
 
 
 def discard_abandoned_imports() -> None:

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import environ
 
@@ -12,6 +13,11 @@ from analysis.errors import InputError
 # Several renewals must fit into one lease.
 SHORTEST_LEASE_SECONDS = 2
 SHORTEST_TOKEN = 32
+
+
+def variable(name: str, default: str = "") -> str:
+    """Not through django-environ, which takes a secret that starts with $ for another variable's name."""
+    return os.environ.get(f"TRIALWEB_{name}", "").strip() or default
 
 
 def public_host(url: str) -> str:
@@ -27,13 +33,13 @@ def public_host(url: str) -> str:
 def postgresql(url: str) -> dict[str, Any]:
     if not url.startswith(("postgres://", "postgresql://")):
         raise InputError("TRIALWEB_DATABASE_URL must start with postgresql://. Leave it unset for SQLite.")
-    return dict(environ.Env.db_url_config(url))
+    return dict(environ.Env.db_url_config(_well_formed("DATABASE_URL", url)))
 
 
 def redis(url: str) -> str:
     if not url.startswith(("redis://", "rediss://")):
         raise InputError("TRIALWEB_BROKER_URL must start with redis:// or rediss://, or be left unset.")
-    return url
+    return _well_formed("BROKER_URL", url)
 
 
 def bucket(url: str, data_folder: Path, cache_gb: str) -> dict[str, Any]:
@@ -78,4 +84,19 @@ def mail(url: str) -> dict[str, Any]:
         raise InputError(
             "TRIALWEB_EMAIL_URL must start with smtp+tls://, smtp+ssl:// or smtp://, or be unset."
         )
-    return {name: value for name, value in environ.Env.email_url_config(url).items() if value}
+    found = environ.Env.email_url_config(_well_formed("EMAIL_URL", url))
+    return {name: value for name, value in found.items() if value}
+
+
+def _well_formed(name: str, url: str) -> str:
+    """A bare / ? or # cuts a password in two, and libraries would then quote it as a port or a host."""
+    try:
+        parts = urlsplit(url)
+        # PostgreSQL takes several hosts, each with a port.
+        if "," not in parts.netloc:
+            _ = parts.port
+        if "@" not in parts.path + parts.fragment + parts.query.partition("=")[0]:
+            return url
+    except ValueError:
+        pass
+    raise InputError(f"TRIALWEB_{name} is not a valid URL. Percent-encode its password's special characters.")

@@ -6,11 +6,13 @@ import time
 
 from django.conf import settings
 from django.db import DatabaseError, connection
-from django.db.migrations.executor import MigrationExecutor
 
 from analysis.errors import InputError
+from trialweb import ties
+from trialweb.backups.database import needs_migrating, reporting_failure
 from trialweb.data_folder import remove_abandoned_files
 from trialweb.jobs import broker
+from trialweb.storage import StorageUnavailable
 
 POLL_SECONDS = 1
 TIDY_SECONDS = 10 * 60
@@ -25,10 +27,22 @@ def join_installation() -> None:
             "secret key. Give them all the same TRIALWEB_SECRET_KEY."
         )
     wait_for_migrations()
-    if broker.is_embedded():
-        broker.prepare_embedded()
+    settle_in()
     # The sweep may be on another machine, and cannot clear this one's.
     threading.Thread(target=_clear_temporary_files, daemon=True).start()
+
+
+def settle_in() -> None:
+    """The steps between a migrated database and work."""
+    with reporting_failure("Cannot start"):
+        ties.tie_secret_key()
+        try:
+            ties.tie_storage()
+        except StorageUnavailable:
+            # Most pages and jobs need no file, and the sweep asks again before it deletes any.
+            logger.warning("Starting without the file storage, which cannot be reached.")
+    if broker.is_embedded():
+        broker.prepare_embedded()
 
 
 def wait_for_migrations() -> None:
@@ -41,15 +55,10 @@ def wait_for_migrations() -> None:
 
 def _obstacle() -> str:
     try:
-        executor = MigrationExecutor(connection)
+        return "`trialweb migrate`" if needs_migrating() else ""
     except DatabaseError:
         connection.close()
         return "the database, which is unreachable or refuses the password"
-    loader = executor.loader
-    unknown = loader.applied_migrations.keys() - loader.disk_migrations.keys()
-    if any(app in loader.migrated_apps for app, _ in unknown):
-        raise InputError("The database was migrated by a later version of trialweb. Upgrade this one too.")
-    return "`trialweb migrate`" if executor.migration_plan(loader.graph.leaf_nodes()) else ""
 
 
 def _clear_temporary_files() -> None:

@@ -3,9 +3,8 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management.base import BaseCommand
-from django.db import OperationalError
 
-from analysis.errors import InputError
+from trialweb.backups.database import reporting_failure
 from trialweb.backups.making import back_up
 
 
@@ -20,10 +19,8 @@ class Command(BaseCommand):
         )
 
     def handle(self, *, target: Path, despite_damage: bool, **options: Any) -> None:
-        try:
+        with reporting_failure(f"The backup to {target} failed"):
             manifest = back_up(target.resolve(), despite_damage=despite_damage)
-        except (OSError, OperationalError) as error:
-            raise InputError(f"The backup to {target} failed: {error}") from error
         for fault in manifest.faults:
             self.stderr.write(fault)
         self.stdout.write(f"Backed up to {target}. It is not encrypted, so keep it as safe as the server.")

@@ -7,14 +7,14 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, call_command
 from django.core.wsgi import get_wsgi_application
-from django.db import OperationalError, connection
 from django.urls import reverse
 from waitress import create_server
 
 from analysis.errors import InputError
 from analysis.imaging.archive import MAX_UPLOAD_BYTES
 from trialweb.accounts.services import issue_first_account_link
-from trialweb.jobs import broker
+from trialweb.backups.database import needs_migrating, reporting_failure
+from trialweb.server.joining import settle_in
 from trialweb.server.logs import capture_the_rest
 from trialweb.server.spooling import SpoolingChannel
 from trialweb.server.supervisor import running_workers
@@ -84,13 +84,11 @@ class Command(BaseCommand):
         return server
 
     def migrate(self) -> None:
-        try:
-            connection.ensure_connection()
-        except OperationalError as error:
-            raise InputError(f"Cannot open the database: {error}") from error
+        with reporting_failure("Cannot open the database"):
+            # It refuses a later version's.
+            needs_migrating()
         call_command("migrate", verbosity=0)
-        if broker.is_embedded():
-            broker.prepare_embedded()
+        settle_in()
 
     def prepare(self, address: str) -> list[str]:
         """Set up what the first visitor needs, and return the lines that tell them how to get in."""

@@ -4,14 +4,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
-from django.db import connection
 from django.template.defaultfilters import pluralize
 
 from analysis.errors import InputError
-from trialweb.audit.models import Chain
 from trialweb.audit.verifying import Head, heads, trail_faults
+from trialweb.backups.database import database_faults, reporting_failure, require_this_version
 from trialweb.backups.named_files import file_faults
 from trialweb.cuts.snapshot import one_state
 from trialweb.review.verifying import signature_faults
@@ -32,13 +30,13 @@ class Command(BaseCommand):
 
     def handle(self, *, head: list[str], against: Path | None, skip_files: bool, **options: Any) -> None:
         kept = [Head.parse(text) for text in (*head, *(_words_in(against) if against else ()))]
-        if Chain._meta.db_table not in connection.introspection.table_names():
-            raise InputError(f"There is no audit trail in the database of {settings.DATA_DIR}.")
-        with one_state():
-            trail = trail_faults(Trial.objects.values_list("pk", flat=True), kept)
-            count = self.report(chain(trail, *(check() for check in CHECKS.values())))
-            ends = heads()
-        count += 0 if skip_files else self.report(file_faults())
+        with reporting_failure("The check could not be finished"):
+            require_this_version()
+            with one_state():
+                trail = trail_faults(Trial.objects.values_list("pk", flat=True), kept)
+                count = self.report(chain(database_faults(), trail, *(check() for check in CHECKS.values())))
+                ends = heads()
+            count += 0 if skip_files else self.report(file_faults())
         if count:
             # No heads are printed, lest a damaged chain's be kept as good.
             raise CommandError(f"{count:,} fault{pluralize(count)} found.")
@@ -50,12 +48,9 @@ class Command(BaseCommand):
 
     def report(self, faults: Iterable[str]) -> int:
         count = 0
-        try:
-            for fault in faults:
-                self.stderr.write(fault)
-                count += 1
-        except OSError as error:
-            raise InputError(f"The check could not be finished: {error}") from error
+        for fault in faults:
+            self.stderr.write(fault)
+            count += 1
         return count
 
 
