@@ -7,11 +7,11 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from analysis.errors import InputError
+from analysis.patients.chronology import MAX_DAYS
 from analysis.patients.outcomes import OUTCOMES
 from analysis.patients.records import Covariate
 from analysis.patients.subgroups import Condition
 from analysis.tables.units import TIME_UNITS, to_days
-from trialweb.trials.models import MAX_DAYS
 
 UNITS = tuple(unit for unit in TIME_UNITS if unit)
 

@@ -5,7 +5,8 @@ from django.conf import settings
 from django.db import migrations, models
 
 import trialweb.trials.fields
-import trialweb.trials.models
+import trialweb.trials.models.patients
+import trialweb.trials.models.trials
 
 
 class Migration(migrations.Migration):
@@ -61,7 +62,7 @@ class Migration(migrations.Migration):
                         verbose_name="latest early visit, in days after treatment starts",
                     ),
                 ),
-                ("criteria", models.JSONField(default=trialweb.trials.models.default_criteria)),
+                ("criteria", models.JSONField(default=trialweb.trials.models.trials.default_criteria)),
                 ("protocol_choices", models.JSONField(blank=True, default=dict)),
                 (
                     "pfs_criteria",
@@ -75,11 +76,11 @@ class Migration(migrations.Migration):
                     "readers_per_patient",
                     models.PositiveSmallIntegerField(choices=[(1, "One"), (2, "Two")], default=1),
                 ),
-                ("adjudicated", models.JSONField(default=trialweb.trials.models.default_adjudicated)),
+                ("adjudicated", models.JSONField(default=trialweb.trials.models.trials.default_adjudicated)),
                 (
                     "uid_key",
                     models.CharField(
-                        default=trialweb.trials.models.new_uid_key, editable=False, max_length=64
+                        default=trialweb.trials.models.trials.new_uid_key, editable=False, max_length=64
                     ),
                 ),
                 ("revision", models.BigIntegerField(default=0, editable=False)),
@@ -126,7 +127,9 @@ class Migration(migrations.Migration):
                 ("arm", models.CharField(blank=True, max_length=80)),
                 (
                     "date_shift_days",
-                    models.IntegerField(default=trialweb.trials.models.new_date_shift, editable=False),
+                    models.IntegerField(
+                        default=trialweb.trials.models.patients.new_date_shift, editable=False
+                    ),
                 ),
                 ("revision", models.BigIntegerField(default=0, editable=False)),
                 (
