@@ -5,12 +5,13 @@ import pytest
 from django.core.exceptions import PermissionDenied
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
+from django.core.management import call_command
 from django.utils import timezone
 
 from analysis.errors import InputError
-from analysis.tables.importing import TEMPLATES
+from analysis.tables.templates import TEMPLATES
 from analysis.tables.writing import csv_text
-from tests.web.cast import day
+from tests.web.cast import day, run_jobs
 from tests.web.importing import imported, upload, worked
 from trialweb.audit.models import AuditEntry
 from trialweb.imports import services
@@ -266,3 +267,12 @@ def test_a_file_that_is_empty_or_too_large_is_refused_at_once(cast, monkeypatch,
 
 def test_a_table_without_patients_is_not_applied_as_if_it_had_worked(cast):
     assert upload(cast, "colour,shape\nred,round", apply=True).state == "problems"
+
+
+def test_the_command_leaves_reading_to_its_job_unless_it_has_answers_to_fit(cast, tmp_path, monkeypatch):
+    command = "trialweb.imports.management.commands.import"
+    monkeypatch.delattr(f"{command}.read_sheets")
+    monkeypatch.setattr(f"{command}.see_through", lambda job: run_jobs())
+    (tmp_path / "patients.csv").write_text("subject,arm\nP1,Placebo\n")
+    call_command("import", tmp_path / "patients.csv", user=cast.coordinator.username, trial=cast.trial.name)
+    assert Patient.objects.get().arm == "Placebo"

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 from analysis.errors import InputError
 from analysis.tables import fields
+from analysis.tables.fields import FIELDS
 from analysis.tables.headers import column_key
-from analysis.tables.importing import FIELDS, propose, sheet_options
+from analysis.tables.importing import propose, sheet_options
 from analysis.tables.mapping import ColumnMapping, Option, Problem, SheetMapping, row_ranges
 from analysis.tables.proposal import stated_options
 from analysis.tables.sheets import Sheet
@@ -76,6 +77,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument(
         "--exclude-problems", action="store_true", help="leave out every row that has a problem"
     )
+
+
+def any_given(options: Namespace) -> bool:
+    """Whether any option speaks of the sheets' columns or rows."""
+    names = (*_SHORTCUTS, "column", "mapping", "save_mapping", "exclude")
+    return any(getattr(options, name) for name in names)
 
 
 def chosen_mappings(sheets: list[Sheet], options: Namespace) -> dict[str, SheetMapping]:

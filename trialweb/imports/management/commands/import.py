@@ -40,18 +40,19 @@ class Command(BaseCommand):
         if (options.exclude or options.exclude_problems) and not options.reason.strip():
             raise InputError("Give a --reason for excluding rows. It is kept on record.")
         try:
-            source, sheets = _start(member, options)
+            source = _start(member, options)
         except (OSError, PermissionDenied) as error:
             raise InputError(str(error)) from error
         while source.state == "working":
             assert source.job
             see_through(source.job)
             source.refresh_from_db()
-        self.report(source, sheets, keep=options.preview)
+        self.report(source, keep=options.preview)
 
-    def report(self, source: Import, sheets: list[Sheet], *, keep: bool) -> None:
+    def report(self, source: Import, *, keep: bool) -> None:
         assert source.job
         state, message, mappings = source.state, source.job.message, source.sheet_mappings
+        sheets = [Sheet(each["name"], each["header"], []) for each in source.preview.get("sheets", [])]
         problems = [
             Problem(
                 each["message"],
@@ -82,11 +83,14 @@ class Command(BaseCommand):
         self.stdout.write(f"Its page is {source.get_absolute_url()}{notes}.")
 
 
-def _start(member: Membership, options: Namespace) -> tuple[Import, list[Sheet]]:
+def _start(member: Membership, options: Namespace) -> Import:
     with TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as scratch, ExitStack() as opened:
         paths = [_as_file(path, Path(scratch)) for path in options.sources]
-        sheets = [sheet for path in paths for sheet in read_sheets(path)]
-        source = services.start_import(
+        # The job reads the files. They are read here too only to fit answers to their columns and rows.
+        sheets = (
+            [sheet for path in paths for sheet in read_sheets(path)] if answers.any_given(options) else []
+        )
+        return services.start_import(
             member.user,
             member.trial,
             [File(opened.enter_context(path.open("rb")), path.name) for path in paths],
@@ -98,9 +102,6 @@ def _start(member: Membership, options: Namespace) -> tuple[Import, list[Sheet]]
                 options.reason,
             ),
         )
-    for sheet in sheets:
-        sheet.rows = []
-    return source, sheets
 
 
 def _as_file(path: Path, scratch: Path) -> Path:
