@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 from django.db.models import Prefetch, Q, QuerySet
-from django.http import Http404
 from django.urls import reverse
 from django.utils import timezone
 
@@ -17,8 +16,8 @@ from trialweb.imports.origins import Origins
 from trialweb.predictions.design import SIZE
 from trialweb.predictions.models import Prediction, Predictor
 from trialweb.predictions.sources import GONE, source_for
-from trialweb.predictions.visibility import visible_predictors
 from trialweb.reads.cases import load_case
+from trialweb.reads.locks import standing_at
 from trialweb.reads.models import FeatureSet, ImportedFeatures, Mask, Measurement, OrganRegion, RecordedCall
 from trialweb.scans.models import Scan
 from trialweb.storage import hash_of
@@ -50,12 +49,6 @@ class Step:
     def is_current(self) -> bool:
         """Whether it, and everything behind it, still stands."""
         return not self.replaced_at and not self.caution and all(each.is_current for each in self.sources)
-
-
-def visible_predictor(membership: Membership, number: int) -> Predictor:
-    if found := [each for each in visible_predictors(membership) if each.number == number]:
-        return found[0]
-    raise Http404
 
 
 def predictions_of(predictor: Predictor, patient: Patient) -> QuerySet[Prediction]:
@@ -285,9 +278,7 @@ class Trail:
         return [Step("import", source.pk, ", ".join(files), url, facts)]
 
     def _targets(self) -> QuerySet[Measurement]:
-        made = self._known_good
-        found = Measurement.objects.filter(self._on_record, lesion__role=Role.TARGET)
-        found = found.exclude(lesion__superseded_at__lte=made)
+        found = Measurement.objects.filter(standing_at(self._known_good), lesion__role=Role.TARGET)
         return found.select_related(*OF_MEASUREMENT).order_by("lesion", "timepoint__kind")
 
     @cached_property

@@ -8,7 +8,8 @@ from django.shortcuts import get_object_or_404
 from ninja import Router, Schema
 
 from trialweb.api.auth import caller_of
-from trialweb.api.trail import Step, Trail, predictions_of, visible_predictor
+from trialweb.api.trail import Step, Trail, predictions_of
+from trialweb.predictions.visibility import visible_predictor
 from trialweb.trials.models import Patient
 
 router = Router(tags=["Models"])

@@ -1,5 +1,7 @@
 """Which of a trial's models a member may see. Pages and the API share this."""
 
+from django.http import Http404
+
 from trialweb.predictions.design import Design
 from trialweb.predictions.models import Predictor
 from trialweb.trials.models import Membership
@@ -15,6 +17,13 @@ def visible_predictors(membership: Membership) -> list[Predictor]:
     ]
     site = membership.site
     return [each for each in predictors if site is None or not _names_others(each.design, site.name)]
+
+
+def visible_predictor(membership: Membership, number: int) -> Predictor:
+    for predictor in visible_predictors(membership):
+        if predictor.number == number:
+            return predictor
+    raise Http404
 
 
 def visible_problem(membership: Membership, problem: str) -> str:

@@ -1,6 +1,9 @@
 """A signed visit is locked until its reader amends it, and counts as signed until they sign it again."""
 
-from django.db.models import Exists, OuterRef, Q
+from datetime import datetime
+
+from django.db.models import Exists, OuterRef, Q, Subquery, Value
+from django.db.models.functions import Coalesce
 
 from analysis.errors import InputError
 from trialweb.reads.models import Read, Reopening, Signature
@@ -44,6 +47,19 @@ def counting(read: str, timepoint: str) -> Q:
     was_current = Exists(amendments.filter(created_at__lte=OuterRef("superseded_at")))
     imported = CURRENT & Q(**{f"{read}__reader": None})
     return imported | (Q(Exists(signatures)) & ~is_draft & (CURRENT | was_current))
+
+
+def standing_at(moment: datetime) -> Q:
+    """The findings that were on record then. Under an open amendment, they are those from before it."""
+    amendments = Reopening.objects.filter(
+        Q(superseded_at=None) | Q(superseded_at__gt=moment),
+        is_amendment=True,
+        created_at__lte=moment,
+        signature__read=OuterRef("lesion__read"),
+        signature__timepoint=OuterRef("timepoint"),
+    )
+    then = Coalesce(Subquery(amendments.values("created_at")[:1]), Value(moment))
+    return Q(created_at__lte=then) & (CURRENT | Q(superseded_at__gt=then))
 
 
 def kept_rows(read: str, timepoint: str, *, as_signed: bool) -> Q:

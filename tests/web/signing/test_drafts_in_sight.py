@@ -1,14 +1,31 @@
+from types import SimpleNamespace
+
 from django.urls import reverse
+from django.utils import timezone
 
 from tests.web.blinded import assign, sign
 from tests.web.cast import proposed_tumour, run_jobs
 from tests.web.sonography import box, phantom_for, tissue
+from trialweb.api.trail import Trail
 from trialweb.reads import region_editing
 from trialweb.reads.models import Mask, OrganRegion, Read
 from trialweb.reads.sight import Sight
 from trialweb.trials.changes import membership_of
 from trialweb.ultrasound import services as ultrasound
 from trialweb.ultrasound.models import Outline, Spectra
+
+
+def test_a_predictions_trail_has_the_signed_sizes_and_no_draft(desk):
+    def sizes():
+        trail = SimpleNamespace(_known_good=timezone.now())
+        return [each.size_mm for each in Trail._targets(trail)]
+
+    desk.read({-7: 100})
+    desk.amend(-7)
+    desk.measure(-7, 90)
+    assert sizes() == [100]
+    desk.sign(-7)
+    assert sizes() == [90]
 
 
 def adjudicator_of(desk):

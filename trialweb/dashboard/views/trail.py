@@ -6,10 +6,11 @@ from typing import Any
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404
 
-from trialweb.api.trail import Step, Trail, predictions_of, visible_predictor
+from trialweb.api.trail import Step, Trail, predictions_of
 from trialweb.dashboard.page import TrialPage, trial_page
 from trialweb.dashboard.patient.predictions import why_none
 from trialweb.dashboard.templatetags.display import audit_value, yes_no
+from trialweb.predictions.visibility import visible_predictor
 
 VERSIONS_LISTED = 10
 LABELS = {"sha256": "SHA-256", "mm": "(mm)", "mm3": "(mm³)", "uid": "UID", "dicom": "DICOM"}
