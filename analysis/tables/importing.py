@@ -10,7 +10,7 @@ from functools import cache
 
 from analysis.patients.records import PatientRecord
 from analysis.tables.facts import Facts, is_valid_code
-from analysis.tables.fields import FIELDS, TABLE_OPTIONS
+from analysis.tables.fields import TABLE_OPTIONS
 from analysis.tables.layout import unknown_choices
 from analysis.tables.mapping import Interpretation, Option, Problem, SheetMapping
 from analysis.tables.plain import read_table
@@ -18,18 +18,6 @@ from analysis.tables.proposal import propose_table
 from analysis.tables.resolving import resolve
 from analysis.tables.sdtm import SDTM_LAYOUTS, SDTM_OPTIONS, read_sdtm, sdtm_layout
 from analysis.tables.sheets import Sheet
-from analysis.tables.templates import TEMPLATES, Template
-
-__all__ = [
-    "FIELDS",
-    "LAYOUTS",
-    "TEMPLATES",
-    "Template",
-    "interpret",
-    "propose",
-    "propose_table",
-    "sheet_options",
-]
 
 LAYOUTS = {"table": "A table with named columns", **SDTM_LAYOUTS, "skip": "Do not read this sheet"}
 

@@ -9,11 +9,9 @@ from pathlib import Path
 
 from analysis.errors import InputError
 from analysis.tables.formats import read_grids
-from analysis.tables.formats.grid import MAX_BYTES, Cells, Grid
+from analysis.tables.formats.grid import Cells, Grid
 from analysis.tables.headers import HEADER_WITHIN_ROWS, Header, find_header, is_footer
 from analysis.tables.numbers import decimal_marks
-
-__all__ = ["MAX_BYTES", "Sheet", "read_sheets"]
 
 
 @dataclass(eq=False)

@@ -13,8 +13,9 @@ from typing import IO
 
 from analysis.errors import InputError
 
+_FORMULA_START = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 # A spreadsheet set to semicolons starts a new cell after each one, whatever the quoting.
-_FORMULA_START = re.compile(r"\A(?=[\t\r]|\s*[=+\-@＝＋－＠])|(?<=;)(?=[=+\-@])")
+_SEMICOLON_BEFORE_FORMULA = re.compile(r";(?=[=+\-@])")
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?([eE][+-]?\d+)?", re.ASCII)
 
 
@@ -50,6 +51,12 @@ def write_whole(path: Path, content: bytes) -> None:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from error
 
 
+def kept_as_text(text: str) -> str:
+    """With an apostrophe before whatever a spreadsheet would take for a formula."""
+    guarded = _SEMICOLON_BEFORE_FORMULA.sub(";'", text) if ";" in text else text
+    return f"'{guarded}" if _FORMULA_START.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else guarded
+
+
 def _cell(value: object) -> str:
     if hasattr(value, "item"):  # a NumPy scalar
         value = value.item()
@@ -59,5 +66,4 @@ def _cell(value: object) -> str:
         return "true" if value else "false"
     if isinstance(value, date):
         return value.isoformat()
-    text = format(value, "f") if isinstance(value, Decimal) else str(value)
-    return text if _NEGATIVE_NUMBER.fullmatch(text) else _FORMULA_START.sub("'", text)
+    return kept_as_text(format(value, "f") if isinstance(value, Decimal) else str(value))

@@ -14,14 +14,10 @@ from numpy.typing import NDArray
 
 from analysis.errors import InputError
 from analysis.ultrasound.axes import arranged, evident_axes, parse_axes, swings
-from analysis.ultrasound.backscatter_table import read_backscatter
 from analysis.ultrasound.formats import ultrasonix
-from analysis.ultrasound.formats.arrays import MAX_FILE_BYTES, arrays_in, choose, head_of, opened
+from analysis.ultrasound.formats.arrays import arrays_in, choose, head_of, opened
 from analysis.ultrasound.formats.stored import Stored, shape_text
-from analysis.ultrasound.formats.ultrasonix import PROBE_WIDTHS_MM, rf_bytes
 from analysis.ultrasound.frames import SOUND_MM_PER_US, Acquisition, Frames
-
-__all__ = ["MAX_FILE_BYTES", "PROBE_WIDTHS_MM", "read_backscatter", "read_frames", "rf_bytes"]
 
 MAX_SHAPE = {"frames": 256, "lines a frame": 2048, "samples a line": 16_384}
 SAMPLING_MHZ = (5, 1000)

@@ -23,7 +23,8 @@ from analysis.response.checks import check_subject
 from analysis.segmentation.cascade.networks import check_network
 from analysis.segmentation.marking import place_marking
 from analysis.tables.sheets import read_sheets
-from analysis.ultrasound.files import read_backscatter, read_frames
+from analysis.ultrasound.backscatter_table import read_backscatter
+from analysis.ultrasound.files import read_frames
 from analysis.ultrasound.outlines import check_polygons
 from benchmarks.inputs.mutations import zipped
 from tests.analysis.imaging import dicom_studies as dicom

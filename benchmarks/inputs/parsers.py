@@ -20,7 +20,8 @@ from analysis.segmentation.cascade.networks import check_network
 from analysis.tables.dates import DateColumn
 from analysis.tables.numbers import parse_decimal
 from analysis.tables.sheets import read_sheets
-from analysis.ultrasound.files import read_backscatter, read_frames
+from analysis.ultrasound.backscatter_table import read_backscatter
+from analysis.ultrasound.files import read_frames
 from analysis.ultrasound.mask_files import read_masks
 from benchmarks.inputs.mutations import zipped
 from tests.analysis.cdisc import exported

@@ -8,7 +8,7 @@ from PIL import Image
 
 from analysis.errors import InputError
 from analysis.simulation.ultrasound.echoes import Medium, simulate_frames
-from analysis.ultrasound.files import rf_bytes
+from analysis.ultrasound.formats.ultrasonix import rf_bytes
 from analysis.ultrasound.frames import Frames
 from trialweb.cli import run_file_command
 

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from analysis.simulation.ultrasound import PHANTOM, Layer, Medium, Scanner, simulate_frames
-from analysis.ultrasound.files import rf_bytes
+from analysis.ultrasound.formats.ultrasonix import rf_bytes
 from tests.journeys.test_import import manager  # noqa: F401
 from tests.server import MANAGE, environment, running
 

@@ -7,7 +7,8 @@ from tests.web.cast import Cast
 from trialweb.reads.services import Observation, record_finding
 from trialweb.review.adjudication import adjudicate
 from trialweb.review.assignments import assign
-from trialweb.review.signing import content_hash, open_amendment, own_case, sign_visit
+from trialweb.review.content import content_hash
+from trialweb.review.signing import open_amendment, own_case, sign_visit
 
 PASSWORD = "a long enough password"
 DAYS = (-7, 56, 112, 168)

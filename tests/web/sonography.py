@@ -5,7 +5,7 @@ from functools import cache
 from django.core.files.base import ContentFile
 
 from analysis.simulation.ultrasound import PHANTOM, Medium, Scanner, simulate_frames
-from analysis.ultrasound.files import rf_bytes
+from analysis.ultrasound.formats.ultrasonix import rf_bytes
 from trialweb.ultrasound.services import add_recording, register_phantom, save_outline
 
 SHAPE = (1, 32, 1024)

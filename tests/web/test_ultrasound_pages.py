@@ -8,7 +8,7 @@ from django.urls import reverse
 from PIL import Image
 
 from analysis.simulation.ultrasound import Medium
-from analysis.ultrasound.files import rf_bytes
+from analysis.ultrasound.formats.ultrasonix import rf_bytes
 from tests.web.cast import run_jobs
 from tests.web.sweeps import BOX, analysed, recorded, sweep
 from trialweb.trials.models import CURRENT

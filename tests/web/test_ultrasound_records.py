@@ -10,7 +10,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
 from analysis.errors import InputError
-from analysis.ultrasound.files import rf_bytes
+from analysis.ultrasound.formats.ultrasonix import rf_bytes
 from analysis.ultrasound.frames import Frames
 from tests.web.cast import run_jobs
 from tests.web.importing import imported

@@ -8,8 +8,10 @@ from django.http import HttpRequest, HttpResponse
 from ninja import Body, File, Form, Query, Schema, Status, UploadedFile
 from ninja.errors import HttpError
 
-from analysis.tables.importing import FIELDS, LAYOUTS, TEMPLATES, sheet_options
+from analysis.tables.fields import FIELDS
+from analysis.tables.importing import LAYOUTS, sheet_options
 from analysis.tables.mapping import SheetMapping
+from analysis.tables.templates import TEMPLATES
 from trialweb.api.access import private_router
 from trialweb.api.auth import caller_of
 from trialweb.api.contract import answers_with_file

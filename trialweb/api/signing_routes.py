@@ -11,8 +11,9 @@ from trialweb.api.access import RECORDS, Access, WithHistory, private_router
 from trialweb.api.inputs import IdInQuery, In, Reason, ReasonIn
 from trialweb.api.paging import Page
 from trialweb.reads.models import Signature
+from trialweb.reads.states import State
 from trialweb.review import signing
-from trialweb.review.signing import Sheet, State
+from trialweb.review.signing import Sheet
 from trialweb.trials.models import Timepoint
 from trialweb.trials.roles import Right
 

@@ -13,7 +13,8 @@ import msgspec
 from analysis.errors import InputError
 from analysis.tables.writing import write_csv
 from analysis.ultrasound.analyse import DEFAULTS, Analysis, Settings, analyse
-from analysis.ultrasound.files import read_backscatter, read_frames
+from analysis.ultrasound.backscatter_table import read_backscatter
+from analysis.ultrasound.files import read_frames
 from analysis.ultrasound.frames import PHANTOM_ATTENUATION, Frames, Reference
 from analysis.ultrasound.mask_files import read_masks
 from analysis.ultrasound.overlays import overlays

@@ -81,9 +81,7 @@ class Trail:
     @cached_property
     def _readers(self) -> dict[int, str]:
         reads = Read.objects.filter(patient__trial=self.trial).select_related("reader")
-        return {
-            each.pk: f"{each.name} (member)" if each.reader_id else each.imported_reader for each in reads
-        }
+        return {each.pk: each.key for each in reads}
 
     @cached_property
     def _lesions(self) -> dict[int, tuple[str, str]]:

@@ -3,7 +3,8 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from analysis.ultrasound.files import read_frames, rf_bytes
+from analysis.ultrasound.files import read_frames
+from analysis.ultrasound.formats.ultrasonix import rf_bytes
 from analysis.ultrasound.frames import Frames
 
 

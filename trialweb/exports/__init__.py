@@ -21,6 +21,7 @@ MODULES = {
     "response": "Response by arm",
     "predictions": "Models",
     "performance": "Models",
+    "landmarks": "Models",
     "weekly": "Models",
     "cdisc": "CDISC SDTM and ADaM",
 }

@@ -7,13 +7,13 @@ from analysis.evaluation.readers import Kappa
 from trialweb.exports.table import (
     CRITERIA,
     PATIENT,
-    Columns,
     Row,
     Selection,
     Table,
     estimate_values,
     integer,
     number,
+    with_limits,
 )
 from trialweb.review.agreement import Pair, agreements
 from trialweb.review.models import Adjudication
@@ -87,14 +87,6 @@ def reader_workload(selection: Selection) -> Iterator[Row]:
         yield row | ({"decided": each.decided, "chosen": each.chosen} if each.reader else {})
 
 
-def _estimate(name: str, meaning: str) -> Columns:
-    return {
-        name: number(meaning),
-        f"{name}_low": number("Its lower 95% limit."),
-        f"{name}_high": number("Its upper 95% limit."),
-    }
-
-
 TABLES = (
     Table(
         "adjudications",
@@ -130,7 +122,7 @@ TABLES = (
             "readers": integer("Only patients with this many reads count. Empty for all that a pair read."),
             "patients": integer("Patients compared."),
             "count": integer("Those on whom readers split, or agreed."),
-            **_estimate("value", "The share or kappa. Empty where every call is the same, for a kappa."),
+            **with_limits("value", "The share or kappa. Empty where every call is the same, for a kappa."),
         },
         reader_agreement,
     ),
@@ -147,10 +139,10 @@ TABLES = (
             "site_only": integer("Those with progression in the site's read alone."),
             "central_only": integer("Those with progression in the central read alone."),
         }
-        | _estimate("rate", "The share who differ on progression or its visit.")
-        | _estimate("early", "Of the site's progressions, the share that is central later or never.")
-        | _estimate("late", "Of the disagreements, the share where the site's is later or never.")
-        | _estimate("best_agreed", "The share with the same best response."),
+        | with_limits("rate", "The share who differ on progression or its visit.")
+        | with_limits("early", "Of the site's progressions, the share that is central later or never.")
+        | with_limits("late", "Of the disagreements, the share where the site's is later or never.")
+        | with_limits("best_agreed", "The share with the same best response."),
         site_discordance,
     ),
     Table(
@@ -159,7 +151,7 @@ TABLES = (
         {
             "reader": "The reader; empty for the whole review.",
             "compared": integer("Patients with a follow-up signed by both readers."),
-            **_estimate("adjudication_rate", "The share of them for whom an adjudication ever opened."),
+            **with_limits("adjudication_rate", "The share of them for whom an adjudication ever opened."),
             "decided": integer("Decisions between this reader's read and another."),
             "chosen": integer("Those that chose this reader's."),
             "visits_timed": integer("Signed visits that have a scan."),

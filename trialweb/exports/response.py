@@ -23,6 +23,7 @@ from trialweb.exports.table import (
     integer,
     number,
     provisional_values,
+    with_limits,
 )
 from trialweb.reads.digests import Dossier
 from trialweb.reads.efficacy import Arm, Efficacy, Survival, check_reference, steps
@@ -42,14 +43,6 @@ SIDES = ("recist", "irrecist")
 
 class ArmOptions(Options):
     reference: str = Field("", description="The arm that the others are compared with; by default the first.")
-
-
-def _limited(name: str, meaning: str, method: str, unit: str = "") -> Columns:
-    return {
-        name: number(meaning, unit=unit),
-        f"{name}_low": number(f"Its lower 95% limit, {method}.", unit=unit),
-        f"{name}_high": number("Its upper 95% limit.", unit=unit),
-    }
 
 
 def _efficacies(selection: Selection) -> Iterator[Efficacy]:
@@ -109,7 +102,7 @@ def _medians(selection: Selection) -> Iterator[Row]:
 
 STEP: Columns = {
     "days": number("The time of an event or censoring.", unit="days"),
-    **_limited("survival", "The Kaplan-Meier estimate from then on.", "on the log-log scale"),
+    **with_limits("survival", "The Kaplan-Meier estimate from then on.", method="on the log-log scale"),
     "at_risk": integer("Patients at risk just before it."),
     "censored": integer("Patients censored at it."),
 }
@@ -184,9 +177,9 @@ TABLES = (
             "measure": "response (CR or PR), or disease_control (also SD and non-CR/non-PD).",
             "n": integer("The denominator: every patient, including those who are NE."),
             "count": integer("The numerator."),
-            **_limited("rate", "Their ratio, from 0 to 1.", "by Clopper and Pearson"),
+            **with_limits("rate", "Their ratio, from 0 to 1.", method="by Clopper and Pearson"),
             **REFERENCE,
-            **_limited("difference", "The rate minus the reference arm's.", "by Newcombe"),
+            **with_limits("difference", "The rate minus the reference arm's.", method="by Newcombe"),
             "p_value": number("Of Fisher's exact test against the reference arm, two-sided."),
             **{name: integer(f"Patients whose best response is {each}.") for each, name in COUNTS.items()},
             "n_untimed": integer("Patients whose visits cannot be timed, so cannot show SD or confirmation."),
@@ -202,9 +195,13 @@ TABLES = (
             **ENDPOINT,
             "n": integer("Patients who have the endpoint."),
             "events": integer("Those with an event."),
-            **_limited("median", "The median; empty if not reached.", "by Brookmeyer and Crowley", "days"),
+            **with_limits(
+                "median", "The median; empty if not reached.", method="by Brookmeyer and Crowley", unit="days"
+            ),
             **REFERENCE,
-            **_limited("hazard_ratio", "Against the reference arm, from a Cox model of the two.", "by Wald"),
+            **with_limits(
+                "hazard_ratio", "Against the reference arm, from a Cox model of the two.", method="by Wald"
+            ),
             "log_rank_p": number("Of the log-rank test over all arms."),
         },
         _medians,

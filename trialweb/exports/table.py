@@ -83,6 +83,15 @@ def estimate_values(
     return dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
 
 
+def with_limits(name: str, meaning: str, *, method: str = "", unit: str = "") -> Columns:
+    """The columns of `estimate_values`."""
+    return {
+        name: number(meaning, unit=unit),
+        f"{name}_low": number(f"Its lower 95% limit{f', {method}' if method else ''}.", unit=unit),
+        f"{name}_high": number("Its upper 95% limit.", unit=unit),
+    }
+
+
 def read_values(case: Case) -> Row:
     read = {"reader": case.read.name, "accepted": case.read.accepted} if case.read else {}
     return {"patient": case.patient.code} | read

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from analysis.evaluation.confusion import PROPORTIONS
-from trialweb.exports.performance import MEDIAN, confusion_values, with_limits
+from trialweb.exports.landmarks import MEDIAN
+from trialweb.exports.performance import confusion_values
 from trialweb.exports.table import (
     PREDICTOR,
     Columns,
@@ -14,6 +15,7 @@ from trialweb.exports.table import (
     integer,
     number,
     predictor_values,
+    with_limits,
 )
 from trialweb.predictions.comparison.weekly import Week, weeks
 

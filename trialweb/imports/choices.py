@@ -1,7 +1,8 @@
 """Mappings as people choose them: checked against what is on offer, and put in words for the record."""
 
 from analysis.errors import InputError
-from analysis.tables.importing import FIELDS, LAYOUTS, sheet_options
+from analysis.tables.fields import FIELDS
+from analysis.tables.importing import LAYOUTS, sheet_options
 from analysis.tables.mapping import Option, SheetMapping
 
 LONGEST_ANSWER = 60

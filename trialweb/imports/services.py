@@ -13,8 +13,8 @@ from django.core.files.storage import default_storage
 from django.http import Http404
 
 from analysis.errors import InputError
+from analysis.tables.formats.grid import MAX_BYTES
 from analysis.tables.mapping import SheetMapping, row_ranges
-from analysis.tables.sheets import MAX_BYTES
 from trialweb.accounts.models import User
 from trialweb.imports.choices import check_mapping, mapping_in_words
 from trialweb.imports.closing import TABLES, close

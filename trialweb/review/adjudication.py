@@ -42,10 +42,6 @@ def sides_of(adjudication: Adjudication, sight: Sight) -> dict[Read, str]:
     return dict(sorted(names.items(), key=lambda side: side[1]))
 
 
-def after_signing(change: Change, patient: Patient) -> None:
-    reconcile(change, patient)
-
-
 def reconcile(change: Change, patient: Patient) -> None:
     """Bring the patient's adjudication and accepted read into line with the seats and the signatures."""
     # What follows is nobody's act, and must not show in a reader's own trail or activity.

@@ -8,21 +8,19 @@ from analysis.errors import InputError
 from analysis.response.wording import listed
 from trialweb.accounts.models import User
 from trialweb.provenance import fingerprint
-from trialweb.reads.cases import Case, load_case, signed_case
-from trialweb.reads.locks import AMENDMENTS, current_signature, flag_visit
+from trialweb.reads.cases import Case, load_case
+from trialweb.reads.locks import AMENDMENTS, current_signature
 from trialweb.reads.models import Read, Reopening, Signature
 from trialweb.reads.services import own_read
 from trialweb.reads.states import State, visit_states
-from trialweb.review import adjudication
-from trialweb.review.content import Content, Overrides, content_hash, content_of, with_overrides
+from trialweb.review.adjudication import reconcile
+from trialweb.review.content import Content, Overrides, content_of, with_overrides
 from trialweb.review.models.queries import on_replaced_scans
 from trialweb.review.passwords import confirm_password
 from trialweb.review.restoring import restore_visit
 from trialweb.trials.changes import check_fields, user_change
 from trialweb.trials.models import CURRENT, Timepoint, Trial
 from trialweb.trials.roles import Right
-
-__all__ = ["State", "content_hash", "flag_visit", "signed_case", "visit_states"]
 
 MEANING = "I read this visit. These findings and calls are mine, and are complete and accurate."
 
@@ -109,7 +107,7 @@ def sign_visit(
                 before, after = {criteria: call["computed"]}, {criteria: call["signed"]}
                 change.log("call overridden", signature, before=before, after=after)
         change.reason = ""
-        adjudication.after_signing(change, patient)
+        reconcile(change, patient)
         return signature
 
 

@@ -10,7 +10,8 @@ from typing import Any
 from django.conf import settings
 from django.core.files import File
 
-from analysis.ultrasound import files
+from analysis.ultrasound.backscatter_table import read_backscatter
+from analysis.ultrasound.files import read_frames
 from analysis.ultrasound.frames import Frames
 
 LONGEST_SUFFIX = 8
@@ -19,12 +20,12 @@ LONGEST_SUFFIX = 8
 def uploaded_frames(upload: "File[Any]", **options: Any) -> Frames:
     """`options` are those of `read_frames`."""
     with _on_disk(upload) as path:
-        return files.read_frames(path, **options)
+        return read_frames(path, **options)
 
 
 def uploaded_backscatter(upload: "File[Any]") -> tuple[tuple[float, float], ...]:
     with _on_disk(upload) as path:
-        return files.read_backscatter(path)
+        return read_backscatter(path)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 import pytest
 
-from analysis.tables.importing import TEMPLATES, propose
+from analysis.tables.importing import propose
+from analysis.tables.templates import TEMPLATES
 from analysis.tables.writing import csv_text
 from tests.analysis.tables.tables import calls, patient, patients, sheet
 

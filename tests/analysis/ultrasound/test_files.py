@@ -11,7 +11,9 @@ import SimpleITK as sitk
 from PIL import Image
 
 from analysis.errors import InputError
-from analysis.ultrasound.files import read_backscatter, read_frames, rf_bytes
+from analysis.ultrasound.backscatter_table import read_backscatter
+from analysis.ultrasound.files import read_frames
+from analysis.ultrasound.formats.ultrasonix import rf_bytes
 from analysis.ultrasound.mask_files import read_masks
 
 SHAPE = (2, 32, 96)

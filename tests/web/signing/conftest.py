@@ -3,6 +3,8 @@ from decimal import Decimal
 import pytest
 
 from trialweb.reads import services
+from trialweb.reads.cases import signed_case
+from trialweb.reads.states import visit_states
 from trialweb.review import signing
 from trialweb.trials.models import CURRENT, Assignment
 
@@ -59,11 +61,11 @@ class Desk:
 
     @property
     def signed(self):
-        return signing.signed_case(self.patient.reads.get(reader=self.reader))
+        return signed_case(self.patient.reads.get(reader=self.reader))
 
     @property
     def states(self):
-        return list(signing.visit_states(self.signed).values())
+        return list(visit_states(self.signed).values())
 
     @property
     def calls(self):

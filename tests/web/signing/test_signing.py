@@ -18,6 +18,7 @@ from trialweb.exports import TABLES, Selection
 from trialweb.reads import services
 from trialweb.reads.cases import load_case
 from trialweb.reads.digests import Live
+from trialweb.reads.locks import flag_visit
 from trialweb.reads.models import Signature
 from trialweb.review import signing
 from trialweb.scans.models import Study
@@ -249,7 +250,7 @@ def test_a_withdrawn_study_or_a_flag_asks_for_a_new_signature(desk, cast):
     desk.read({-7: 100, 56: 65})
     withdraw_study(cast.coordinator, study, reason="Another patient's")
     with worker_change(desk.patient) as change:
-        signing.flag_visit(change, desk.lesion.read, desk.visit(56), "A better scan came.")
+        flag_visit(change, desk.lesion.read, desk.visit(56), "A better scan came.")
     assert desk.states == [AGAIN, AGAIN]
     desk.sign(-7)
     assert desk.sign(56).reason == "A better scan came."

@@ -1,6 +1,6 @@
 from django import forms
 
-from analysis.tables.importing import FIELDS
+from analysis.tables.fields import FIELDS
 from trialweb.dashboard.forms.fields import reason_field
 
 

@@ -6,7 +6,8 @@ from django.core.paginator import Paginator
 from django.http import QueryDict
 
 from analysis.errors import InputError
-from analysis.tables.importing import FIELDS, LAYOUTS, sheet_options
+from analysis.tables.fields import FIELDS
+from analysis.tables.importing import LAYOUTS, sheet_options
 from analysis.tables.mapping import ColumnMapping, Option, SheetMapping
 from trialweb.imports.choices import PLAIN_TABLE, options_of
 from trialweb.imports.models import Import

@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_POST
 
 from analysis.errors import InputError
-from analysis.tables.importing import TEMPLATES
+from analysis.tables.templates import TEMPLATES
 from trialweb.api.downloads import csv_download
 from trialweb.api.import_routes import template_file
 from trialweb.dashboard.forms import imports as forms

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 
 from analysis.evaluation.roc import Roc
 from analysis.patients.outcomes import ENDPOINT_TITLES
@@ -22,21 +22,14 @@ from trialweb.predictions.design import BASELINE
 from trialweb.predictions.leaderboard import tried_beside
 from trialweb.predictions.models import Predictor
 from trialweb.predictions.refresh import statuses
-from trialweb.predictions.visibility import visible_predictors, visible_problem
+from trialweb.predictions.visibility import visible_predictor, visible_problem
 
 FEATURE_ROWS = 15
 
 
-def find_predictor(page: TrialPage, number: int) -> Predictor:
-    for predictor in visible_predictors(page.membership):
-        if predictor.number == number:
-            return predictor
-    raise Http404
-
-
 @trial_page("models")
 def model_page(page: TrialPage, model_number: int) -> HttpResponse:
-    predictor = find_predictor(page, model_number)
+    predictor = visible_predictor(page.membership, model_number)
     scored = Scored(predictor, page.patients)
     context = _overview(page, scored)
     if not page.membership.site_id:
@@ -57,7 +50,7 @@ def model_page(page: TrialPage, model_number: int) -> HttpResponse:
 @trial_page("models")
 def model_report(page: TrialPage, model_number: int) -> HttpResponse:
     require_whole_trial(page)
-    scored = Scored(find_predictor(page, model_number), page.patients)
+    scored = Scored(visible_predictor(page.membership, model_number), page.patients)
     context = _overview(page, scored) | _results(scored)
     if scored.predictor.model:
         facts = report_facts(scored)

@@ -13,10 +13,10 @@ from django.views.decorators.http import require_POST
 from analysis.errors import InputError
 from trialweb.api import model_files
 from trialweb.dashboard.page import TrialPage, View, trial_page
-from trialweb.dashboard.views.model import find_predictor
 from trialweb.dashboard.views.models import require_whole_trial
 from trialweb.predictions import services
 from trialweb.predictions.models import Predictor
+from trialweb.predictions.visibility import visible_predictor
 from trialweb.trials.models import Membership, Trial
 from trialweb.trials.roles import Right
 
@@ -47,7 +47,7 @@ class TrialChoiceForm(forms.Form):
 @require_POST
 @trial_page("models", Right.TRAIN)
 def cancel_model(page: TrialPage, model_number: int) -> HttpResponse:
-    predictor = find_predictor(page, model_number)
+    predictor = visible_predictor(page.membership, model_number)
     action = partial(services.cancel_training, page.user, predictor)
     return page.act(
         action, done=f"{predictor} is not trained until you resume it.", then=_back(page, predictor)
@@ -57,7 +57,7 @@ def cancel_model(page: TrialPage, model_number: int) -> HttpResponse:
 @require_POST
 @trial_page("models", Right.TRAIN)
 def resume_model(page: TrialPage, model_number: int) -> HttpResponse:
-    predictor = find_predictor(page, model_number)
+    predictor = visible_predictor(page.membership, model_number)
     action = partial(services.resume_training, page.user, predictor)
     return page.act(action, done=f"{predictor} is queued.", then=_back(page, predictor))
 
@@ -65,7 +65,7 @@ def resume_model(page: TrialPage, model_number: int) -> HttpResponse:
 @trial_page("models", Right.TRAIN)
 def remove_model(page: TrialPage, model_number: int) -> HttpResponse:
     require_whole_trial(page)
-    predictor = find_predictor(page, model_number)
+    predictor = visible_predictor(page.membership, model_number)
 
     def submit(values: dict[str, Any]) -> str:
         services.remove_predictor(page.user, predictor)
@@ -87,7 +87,7 @@ def remove_model(page: TrialPage, model_number: int) -> HttpResponse:
 def lock_model(page: TrialPage, model_number: int) -> HttpResponse:
     """The address names the trained model that was on the page, so that a newer one is not locked unseen."""
     require_whole_trial(page)
-    predictor, seen = find_predictor(page, model_number), page.request.GET.get("trained", "")
+    predictor, seen = visible_predictor(page.membership, model_number), page.request.GET.get("trained", "")
     if predictor.model is None or not (seen.isdecimal() and len(seen) < 18):
         return redirect(predictor)
 
@@ -108,7 +108,7 @@ def lock_model(page: TrialPage, model_number: int) -> HttpResponse:
 @trial_page("models", Right.EXPORT)
 def validate_model(page: TrialPage, model_number: int) -> HttpResponse:
     require_whole_trial(page)
-    predictor = find_predictor(page, model_number)
+    predictor = visible_predictor(page.membership, model_number)
     elsewhere = page.user.memberships.filter(site=None).exclude(trial=page.trial)
     return page.form(
         TrialChoiceForm([each.trial_id for each in elsewhere if each.has(Right.TRAIN)], page.posted),
@@ -123,7 +123,7 @@ def validate_model(page: TrialPage, model_number: int) -> HttpResponse:
 def _download(file: Callable[[Membership, Predictor], HttpResponse]) -> View:
     @trial_page("", Right.EXPORT)
     def view(page: TrialPage, model_number: int) -> HttpResponse:
-        predictor = find_predictor(page, model_number)
+        predictor = visible_predictor(page.membership, model_number)
         try:
             return file(page.membership, predictor)
         except InputError as error:

@@ -11,8 +11,8 @@ from django.views.decorators.debug import sensitive_post_parameters
 from trialweb.dashboard.forms.signing import SigningForm
 from trialweb.dashboard.page import TrialPage, submit_form, trial_page
 from trialweb.dashboard.patient.signatures import version_rows
+from trialweb.reads.states import State, visit_states
 from trialweb.review import signing
-from trialweb.review.signing import State
 from trialweb.trials.models import Timepoint
 from trialweb.trials.roles import Right
 
@@ -40,7 +40,7 @@ def sign_visit(page: TrialPage, timepoint_id: int) -> HttpResponse:
 
     if done := submit_form(page.request, form, submit):
         return done
-    states = signing.visit_states(case)
+    states = visit_states(case)
     in_sight = set(page.sight.timepoints.filter(patient=timepoint.patient))
     waiting = (each for each in case.timepoints if each in in_sight and states[each.pk] != State.SIGNED)
     is_signed = signature and sheet.state == State.SIGNED

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import IO
 
 import pyarrow as pa
-from pyarrow import compute, csv, parquet
+from pyarrow import csv, parquet
 
+from analysis.tables.writing import kept_as_text
 from trialweb.exports.columns import Type
 from trialweb.exports.formats.format import Dataset, Format
 
@@ -16,10 +17,6 @@ _TYPES = {
     Type.BOOLEAN: pa.bool_(),
     Type.DATE: pa.date32(),
 }
-# The rule of analysis.tables.writing, for Arrow's regular expressions, which cannot look around.
-_FORMULA_START = r"^([\t\r]|[\s\pZ\x0b\x1c-\x1f\x85]*[=+\-@＝＋－＠])"
-_FORMULA_AFTER_SEMICOLON = r";([=+\-@])"
-_NEGATIVE_NUMBER = r"^-\d+(\.\d+)?([eE][+-]?\d+)?$"
 
 
 def _schema(dataset: Dataset) -> pa.Schema:
@@ -37,17 +34,8 @@ def _batches(dataset: Dataset, schema: pa.Schema) -> Iterator[list[pa.Array]]:
 
 
 def _kept_as_text(cells: pa.Array) -> pa.Array:
-    """With an apostrophe before whatever a spreadsheet would take for a formula."""
     coded = cells.dictionary_encode()
-    texts = coded.dictionary
-    guarded = compute.replace_substring_regex(texts, _FORMULA_AFTER_SEMICOLON, r";'\1")
-    starts = compute.and_not(
-        compute.match_substring_regex(texts, _FORMULA_START),
-        compute.match_substring_regex(texts, _NEGATIVE_NUMBER),
-    )
-    return compute.if_else(starts, compute.utf8_replace_slice(guarded, 0, 0, "'"), guarded).take(
-        coded.indices
-    )
+    return pa.array(map(kept_as_text, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
 
 
 def _write_csv(dataset: Dataset, file: IO[bytes]) -> None:

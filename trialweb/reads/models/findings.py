@@ -49,6 +49,11 @@ class Read(models.Model):
     def name(self) -> str:
         return self.reader.username if self.reader else self.imported_reader or "Imported"
 
+    @property
+    def key(self) -> str:
+        """In a PatientRecord. An account and an imported reader may share a name."""
+        return f"{self.name} (member)" if self.reader_id else self.imported_reader
+
 
 class Lesion(Versioned):
     """It is superseded when withdrawn."""
