@@ -9,8 +9,7 @@ import numpy as np
 from analysis.errors import InputError
 from analysis.evaluation.confusion import Proportion, proportion
 from analysis.evaluation.inputs import Numbers
-
-Z_95 = 1.959963984540054
+from analysis.evaluation.roc import Z_95
 
 
 @dataclass(frozen=True)

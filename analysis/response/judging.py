@@ -63,12 +63,17 @@ def judge_course(
     return judged._replace(shown=[made.get(call.visit, call) for call in judged.shown]) if made else judged
 
 
+def _called(call: VisitCall, timepoint: Timepoint, said: Recorded) -> VisitCall:
+    """A sum that its reader called NE is no measure of change."""
+    call = replace(call, day=timepoint.day, response=said.response, category=said.category)
+    if said.category != Category.NE or call.sum_mm is None:
+        return call
+    return replace(call, complete=False, change_from_baseline_percent=None, change_from_nadir_percent=None)
+
+
 def _overridden(call: VisitCall, timepoint: Timepoint, override: Override, rules: Criteria) -> VisitCall:
     return replace(
-        call,
-        day=timepoint.day,
-        response=override.response,
-        category=rules.responses[override.response],
+        _called(call, timepoint, Recorded(override.response, rules.responses[override.response])),
         why=sentences(override.why, f"The findings give {call.response}.", call.why),
         restarts_run=False,
         computed=call,
@@ -84,7 +89,7 @@ def _concluded(own: list[VisitCall], course: Course, rules: Criteria, protocol: 
 
 
 def _with_recorded(call: VisitCall, timepoint: Timepoint, recorded: Recorded, rules: Criteria) -> VisitCall:
-    as_recorded = replace(call, day=timepoint.day, response=recorded.response, category=recorded.category)
+    as_recorded = _called(call, timepoint, recorded)
     if call.sum_mm is None and (call.category != Category.PD or not timepoint.new + timepoint.non_targets):
         return replace(
             as_recorded, why=f"The reader recorded {recorded.response}, with no sum to check it by."

@@ -35,7 +35,7 @@ class VisitCall:
     category: Category
     sum_mm: Decimal | None
     complete: bool
-    """Whether every summed lesion was evaluated. An incomplete sum is only a lower bound."""
+    """False where a summed lesion was not evaluated, or the reader called NE. The sum is a lower bound."""
     terms: tuple[tuple[str, Decimal], ...]
     nadir_mm: Decimal | None
     """The smallest complete sum before this visit."""

@@ -156,7 +156,9 @@ TABLES = (
             "sum_mm": number(
                 "The sum of diameters; under irRECIST it includes new measured lesions.", unit="mm"
             ),
-            "sum_complete": boolean("False when a lesion of the sum was not evaluated."),
+            "sum_complete": boolean(
+                "False when a lesion of the sum was not evaluated, or the reader called NE."
+            ),
             "baseline_sum_mm": number("The sum at baseline.", unit="mm"),
             "nadir_mm": number("The smallest complete sum before this timepoint.", unit="mm"),
             "change_from_baseline_percent": number("Unrounded.", unit="%"),

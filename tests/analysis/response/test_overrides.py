@@ -1,9 +1,11 @@
 """Later visits go on from a signed call. RECIST 1.1, table 3: disease seen after a true CR is PD."""
 
+from dataclasses import replace
+
 import pytest
 
 from analysis.response import assess, find_criteria
-from analysis.response.records import Override
+from analysis.response.records import Override, Recorded
 from analysis.response.results import Category
 from tests.analysis.response.patients import patient
 
@@ -28,3 +30,12 @@ def test_later_visits_follow_the_signed_calls(criteria, table, day, signed, expe
     override = Override(f"Day {day}", criteria, find_criteria(criteria).spell(Category(signed)), "Judged so.")
     found = assess(patient(f"day {table}", overrides=(override,)), criteria)
     assert " ".join(call.category for call in found.visits) == expected
+
+
+def test_a_sum_that_its_reader_calls_ne_gives_no_change_for_a_waterfall_or_a_model():
+    subject = patient("day T1; -7 100; 56 40")
+    signed = replace(subject, overrides=(Override("Day 56", "RECIST1.1", "NE", "Motion."),))
+    recorded = replace(subject.follow_ups[0], recorded=Recorded("NE", Category.NE))
+    for each in (signed, replace(subject, follow_ups=(recorded,))):
+        (call,) = assess(each, "RECIST1.1").visits
+        assert (call.response, call.complete, call.change_from_baseline_percent) == ("NE", False, None)
