@@ -3,12 +3,11 @@
 from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse, JsonResponse
 from django.utils.http import content_disposition_header
-from django.utils.text import slugify
 
 from analysis.errors import InputError
 from analysis.prediction import Model
 from analysis.prediction.results import FeatureSummary
-from trialweb.api.downloads import csv_download
+from trialweb.api.downloads import csv_download, file_name
 from trialweb.predictions.cohort import build_cohort
 from trialweb.predictions.models import Predictor, TrainedModel
 from trialweb.predictions.storing import identifying
@@ -70,5 +69,4 @@ def _own_model(membership: Membership, predictor: Predictor) -> TrainedModel:
 
 
 def _file_name(predictor: Predictor, content: str) -> str:
-    trial = predictor.trial
-    return slugify(f"{trial.name} {predictor} {content}{' simulated' if trial.simulated else ''}")
+    return file_name(predictor.trial, f"{predictor} {content}")

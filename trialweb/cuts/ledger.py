@@ -2,7 +2,7 @@
 
 import gzip
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import date, datetime
 
 import msgspec
@@ -10,6 +10,7 @@ import msgspec
 from analysis.errors import InputError
 from analysis.response import criteria_label
 from trialweb.cuts import files
+from trialweb.imports.plan import patient_values
 from trialweb.imports.wording import describe, name_of
 from trialweb.provenance import fingerprint
 from trialweb.reads.cases import Case
@@ -17,7 +18,7 @@ from trialweb.reads.digests import Dossier
 from trialweb.reads.models import ImportedFeatures
 from trialweb.reads.summaries import ENDPOINTS
 from trialweb.storage import hash_of
-from trialweb.trials.models import CURRENT, Course, Trial
+from trialweb.trials.models import CURRENT, Trial
 from trialweb.ultrasound.models import Spectra
 from trialweb.ultrasound.stored import recordings_in
 
@@ -114,14 +115,7 @@ def _facts(dossier: Dossier) -> Iterator[tuple[str, str, object]]:
     record = dossier.whole_record
     yield "", name_of("patient", ()), record.code
     yield "", name_of("accepted", ()), record.accepted
-    course = Course.values_of(record) | {"imputed": ", ".join(sorted(record.imputed)) or None}
-    identity = {"site": record.site or None, "arm": record.arm or None}
-    groups: dict[str, Mapping[str, object]] = {
-        "identity": identity,
-        "course": course,
-        "covariates": record.covariates,
-    }
-    for kind, group in groups.items():
+    for kind, group in patient_values(record).items():
         yield from (("", name_of(kind, (name,)), value) for name, value in group.items())
     yield from ((name, name_of("visit", (name,)), visit) for name, visit in record.visits.items())
     for reader, read in record.reads.items():

@@ -90,9 +90,9 @@ def _edits(old: PatientRecord | None, new: PatientRecord) -> Iterator[Edit]:
     if old is None:
         old = PatientRecord(new.code)
         yield Edit("patient", (), None, new.code)
-    yield from _differences("identity", _identity(old), _identity(new))
-    yield from _differences("course", _course(old), _course(new))
-    yield from _differences("covariates", old.covariates, new.covariates)
+    before = patient_values(old)
+    for kind, values in patient_values(new).items():
+        yield from _differences(kind, before[kind], values)
     yield from _differences("visit", old.visits, new.visits)
     for visit, values in new.features.items():
         yield from _differences("features", old.features.get(visit, {}), values, visit)
@@ -111,9 +111,10 @@ def _differences(kind: str, old: Mapping[Any, Any], new: Mapping[Any, Any], *wit
             yield Edit(kind, (*within, *(key if isinstance(key, tuple) else [key])), old.get(key), value)
 
 
-def _identity(record: PatientRecord) -> dict[str, str | None]:
-    return {"site": record.site or None, "arm": record.arm or None}
-
-
-def _course(record: PatientRecord) -> dict[str, Any]:
-    return Course.values_of(record) | {"imputed": ", ".join(sorted(record.imputed)) or None}
+def patient_values(record: PatientRecord) -> dict[str, Mapping[str, Any]]:
+    """Those that belong to no visit or read, by kind of edit."""
+    return {
+        "identity": {"site": record.site or None, "arm": record.arm or None},
+        "course": Course.values_of(record) | {"imputed": ", ".join(sorted(record.imputed)) or None},
+        "covariates": record.covariates,
+    }
