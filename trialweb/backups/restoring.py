@@ -57,6 +57,9 @@ def restore(source: Path, *, new_secret_key: bool = False, take_storage: bool = 
     call_command("migrate", verbosity=0)
     if is_older:
         conclude()
+    # A mark of its own, so that the original and this copy never take each other's storage for theirs.
+    # It comes last, or a restore that was cut short would meet a mark that its database lacks.
+    ties.adopt_storage()
     return manifest
 
 
@@ -66,8 +69,6 @@ def _conclude(what: str, new_secret_key: bool) -> None:
     record_on_installation("backup restored", what)
     if new_secret_key:
         ties.adopt_secret_key()
-    # A mark of its own, so that the original and this copy never take each other's storage for theirs.
-    ties.adopt_storage()
 
 
 def _tables_when_made(manifest: Manifest) -> dict[str, rows.Table]:
