@@ -66,6 +66,13 @@ def test_patients_are_shared_evenly_and_nobody_holds_two_seats(panel, client):
     assert list(shares.values()) == [2] * 6
 
 
+def test_assignments_open_on_the_seat_that_is_empty(panel, client):
+    patient = panel.patient("P1")
+    for member, seat in ((panel.ann, "first"), (panel.bob, "second"), (panel.judge, "adjudicator")):
+        assert get(client, panel.coordinator, panel, "assignments").context["form"]["seat"].value() == seat
+        assign(panel.coordinator, [patient], member, seat)
+
+
 def test_a_seat_takes_only_its_role_and_site(panel):
     north, south = panel.patient("N", site="North"), panel.patient("S", site="South")
     with pytest.raises(InputError, match="judge is not a reader"):

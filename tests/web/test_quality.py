@@ -1,3 +1,5 @@
+from html import unescape
+
 import pytest
 from django.core.exceptions import PermissionDenied
 from django.urls import reverse
@@ -26,6 +28,16 @@ def test_a_failed_scan_is_measured_only_once_waived(cast, client):
     assert AuditEntry.objects.first().reason == "The mass is 80 mm"
     client.force_login(cast.monitor)
     assert "QC fail, waived" in client.get(baseline.patient.get_absolute_url()).text
+
+
+def test_what_is_wrong_with_every_scan_of_a_study_is_said_once(cast, client):
+    baseline = cast.timepoint(cast.patient(), -70)
+    take_in(cast, baseline, zipped([*ct_series((0, 12, 24), SliceThickness=12), *ct_series(series=3)]))
+    thick, thin = (quality.quality_of(scan).findings for scan in scans_at(baseline))
+    assert set(thick) & set(thin)
+    client.force_login(cast.coordinator)
+    page = unescape(client.get(baseline.patient.get_absolute_url()).text)
+    assert {page.count(each) for each in (*thick, *thin, "Replace study")} == {1}
 
 
 def test_a_changed_protocol_is_audited_and_shows_at_once(cast, client):

@@ -214,6 +214,14 @@ def test_every_link_of_each_roles_home_page_opens(cast, client, central):
         assert dict.fromkeys(links, 200) == {link: client.get(link).status_code for link in links}, user
 
 
+def test_an_empty_home_page_leads_on_to_results_and_tokens_name_the_trial(cast, client):
+    cast.patient()
+    client.force_login(cast.statistician)
+    assert "See the results" in client.get(cast.trial.get_absolute_url()).text
+    tokens = client.get(reverse("tokens", args=[cast.trial.pk])).text
+    assert f"API=http://testserver/api/v1 TRIAL={cast.trial.pk}<" in tokens
+
+
 def test_the_api_lists_the_same_work_in_a_fixed_number_of_queries(cast, client):
     configure(cast, scan_interval_days=42)
     client.force_login(cast.manager)

@@ -9,7 +9,7 @@ from trialweb.predictions.cohort import Cohort
 from trialweb.reads.listing import Named
 
 Reasoned = list[tuple[Named, str]]
-DAYS = re.compile(r"[\d.]+ days?\b")
+DAYS = re.compile(r"(\d+(?:\.\d+)?) days?\b")
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,10 @@ def _by_reason(patients: Iterable[tuple[Named, str]]) -> list[tuple[str, Reasone
     groups: dict[str, Reasoned] = defaultdict(list)
     for patient, reason in patients:
         groups[DAYS.sub("… days", reason, count=1)].append((patient, reason))
-    titled = [
-        (shared if len({why for _, why in group}) > 1 else group[0][1], group)
-        for shared, group in groups.items()
-    ]
+    titled = [(_spanning([why for _, why in group]), group) for group in groups.values()]
     return sorted(titled, key=lambda each: -len(each[1]))
+
+
+def _spanning(reasons: list[str]) -> str:
+    days = sorted({found[1] for each in reasons if (found := DAYS.search(each))}, key=float)
+    return DAYS.sub(f"{days[0]} to {days[-1]} days", reasons[0], count=1) if days[1:] else reasons[0]

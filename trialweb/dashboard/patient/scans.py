@@ -1,5 +1,6 @@
 """A patient's timepoints, with their scans and uploads."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -46,9 +47,13 @@ def _is_read(case: Case, timepoint: Timepoint, recordings: list[dict[str, Any]])
 
 def _study(study: Study, studies: Iterable[Study], quality: PatientQuality) -> dict[str, Any]:
     gaps = missing_slices(study.notes)
+    scans = [(scan, quality.of(scan)) for scan in study.scans.all()]
+    counts = Counter(text for _, verdict in scans for text in verdict.findings)
     return {
         "pk": study.pk,
-        "scans": [(scan, quality.of(scan)) for scan in study.scans.all()],
+        "scans": scans,
+        # What is true of every scan, such as a date outside its window, is said once.
+        "shared": [text for text, count in counts.items() if count == len(scans) > 1],
         "gaps": open_gaps(study, studies),
         "notes": [note for note in study.notes if note not in gaps],
     }

@@ -53,6 +53,8 @@ def assignments_page(page: TrialPage) -> HttpResponse:
     holders = defaultdict[int, dict[str, User]](dict)
     for each in current.filter(patient__in=[patient.pk for patient in shown]).select_related("user"):
         holders[each.patient_id][each.seat] = each.user
+    empty = (seat for seat in seats if any(seat not in holders[each.pk] for each in shown))
+    form.initial["seat"] = filters["lacks"] or next(empty, None)
     waiting = set(
         Adjudication.objects.open().filter(patient__trial=page.trial).values_list("patient", flat=True)
     )

@@ -5,6 +5,7 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from trialweb.api import services
@@ -23,7 +24,10 @@ def tokens_page(page: TrialPage) -> HttpResponse:
         return page.url("tokens")
 
     return submit_form(page.request, form, submit) or page.render(
-        "api/tokens.html", form=form, tokens=services.live_tokens(page.user, page.trial)
+        "api/tokens.html",
+        form=form,
+        tokens=services.live_tokens(page.user, page.trial),
+        api=page.request.build_absolute_uri(reverse("api:api-root")).removesuffix("/"),
     )
 
 

@@ -78,7 +78,7 @@ class Command(BaseCommand):
             )
         except OSError as error:
             raise InputError(
-                f"Cannot use port {port}: {error.strerror}. Choose another with --port."
+                f"Cannot use port {port}: {error.strerror}. Choose another with make's PORT= or --port."
             ) from error
         server.channel_class = SpoolingChannel
         return server
