@@ -196,6 +196,15 @@ def test_a_reader_starts_unprompted_and_a_manager_sees_the_accepted_read(client,
     assert "61.5" in client.get(room).text
 
 
+def test_the_jobs_page_leaves_out_finished_checks_of_the_models(client, cast, url):
+    cast.scan(cast.timepoint(cast.patient(), -5))
+    client.force_login(cast.coordinator)
+    for state, count in (("failed", 1), ("succeeded", 0)):
+        Job.objects.update(kind="refresh_models", state=state)
+        page = client.get(url("jobs")).context
+        assert page["total"] == len(page["shown"]) == count
+
+
 def test_a_failed_job_can_be_retried_from_the_jobs_page(client, cast, url):
     cast.scan(cast.timepoint(cast.patient(), -5))
     Job.objects.update(state="failed", message="The disk is full.")

@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 from trialweb.dashboard.page import TrialPage, trial_page
 from trialweb.jobs import services
 from trialweb.jobs.models import State
+from trialweb.predictions.refresh import REFRESH
 from trialweb.trials.roles import Right
 
 # What needs attention comes first.
@@ -24,8 +25,10 @@ URGENCY = Case(
 @trial_page("jobs", limited=True)
 def job_list(page: TrialPage) -> HttpResponse:
     state = page.request.GET.get("state")
-    jobs = page.jobs.filter(state=state) if state in State.values else page.jobs
-    counts = dict(page.jobs.order_by().values_list("state").annotate(Count("pk")))
+    # This check follows every change, and would bury the work that somebody asked for.
+    listed = page.jobs.exclude(kind=REFRESH.name, state=State.SUCCEEDED)
+    jobs = listed.filter(state=state) if state in State.values else listed
+    counts = dict(listed.order_by().values_list("state").annotate(Count("pk")))
     return page.render(
         "jobs/list.html",
         shown=page.paginate(jobs.select_related("patient").order_by(URGENCY, "-id")),
