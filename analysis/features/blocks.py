@@ -12,7 +12,7 @@ from scipy import fft, ndimage
 from analysis.features.measures import prefixed, summary
 from analysis.features.surroundings import Surroundings
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating]
 
 GROUPS = ("fft", "dct", "wavelet", "gldiff1", "gldiff2", "gldiff3", "gldiff4")
 MEASURES = (

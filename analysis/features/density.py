@@ -46,21 +46,24 @@ def _fluctuations(around: Surroundings) -> NDArray[np.float64]:
     highest = _nearby(np.maximum, np.where(around.mask, around.image, -np.inf))
     lowest = _nearby(np.minimum, np.where(around.mask, around.image, np.inf))
     inside = around.mask[:, 1:-1, 1:-1]
-    return np.asarray(np.maximum(highest[inside] - values, values - lowest[inside]))
+    return np.maximum(highest[inside] - values, values - lowest[inside], dtype=np.float64)
 
 
-def _nearby(extreme: np.ufunc, image: NDArray[np.float64]) -> NDArray[np.float64]:
+def _nearby(extreme: np.ufunc, image: NDArray[np.floating]) -> NDArray[np.floating]:
     """Over the 3 × 3 pixels around each pixel that is not at the edge. Much quicker than SciPy's filters."""
     image = extreme(extreme(image[:, :-2], image[:, 1:-1]), image[:, 2:])
     return extreme(extreme(image[..., :-2], image[..., 1:-1]), image[..., 2:])
 
 
 def _gradients(lesion: Lesion, around: Surroundings) -> NDArray[np.float64]:
-    down, across = (np.gradient(around.image, lesion.spacing[axis], axis=axis) for axis in (1, 2))
-    return np.asarray(np.hypot(down[around.mask], across[around.mask]))
+    down, across = (
+        np.gradient(around.image, axis=axis)[around.mask] / np.float64(lesion.spacing[axis])
+        for axis in (1, 2)
+    )
+    return np.asarray(np.sqrt(down * down + across * across))
 
 
 def _boundary(around: Surroundings) -> NDArray[np.float64]:
     side = 2 * _BOUNDARY_PIXELS + 1
     near: NDArray[np.bool_] = ndimage.maximum_filter(around.mask, (1, side, side))
-    return around.image[near & ~around.mask & around.scanned]
+    return around.image[near & ~around.mask & around.scanned].astype(np.float64)

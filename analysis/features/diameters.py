@@ -61,11 +61,12 @@ def _planar_diameter(points: NDArray[np.float64], axis: int) -> float:
     points = points[np.argsort(points[:, axis])]
     starts = np.flatnonzero(np.diff(points[:, axis], prepend=-np.inf))
     stops = np.append(starts[1:], len(points))
-    extents = np.maximum.reduceat(points, starts) - np.minimum.reduceat(points, starts)
-    diagonals = np.linalg.norm(extents, axis=1)
+    centres = (np.maximum.reduceat(points, starts) + np.minimum.reduceat(points, starts)) / 2
+    radii = np.linalg.norm(points - np.repeat(centres, stops - starts, axis=0), axis=1)
+    bounds = 2 * np.maximum.reduceat(radii, starts)
     longest = 0.0
-    for plane in np.argsort(-diagonals):
-        if diagonals[plane] <= longest:
+    for plane in np.argsort(-bounds):
+        if bounds[plane] <= longest:
             break
         longest = _diameter(np.delete(points[starts[plane] : stops[plane]], axis, axis=1), longest)
     return longest
@@ -74,9 +75,10 @@ def _planar_diameter(points: NDArray[np.float64], axis: int) -> float:
 def _diameter(points: NDArray[np.float64], at_least: float = 0.0) -> float:
     """The largest distance between two points, or `at_least` if that is more."""
     radii = np.linalg.norm(points - (points.min(axis=0) + points.max(axis=0)) / 2, axis=1)
+    at_least = max(at_least, float(np.linalg.norm(points - points[radii.argmax()], axis=1).max()))
     # Two points are no farther apart than the sum of their distances from the centre.
-    if 2 * radii.max() <= at_least:
-        return at_least
+    hopeful = radii + radii.max() > at_least
+    points, radii = points[hopeful], radii[hopeful]
     if len(points) > _BLOCK:
         # Joggling lets Qhull take points that lie in one line or plane.
         corners = ConvexHull(points, qhull_options="QJ").vertices

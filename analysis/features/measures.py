@@ -41,7 +41,8 @@ def summary(values: NDArray[np.float64], counts: NDArray[np.intp]) -> dict[str, 
 
 def texture(family: str, levels: GreyLevels, names: Iterable[str]) -> dict[str, float]:
     """Some of a pyradiomics class's features, all undefined where no two voxels touch."""
-    if label(levels.mask).max() == levels.counts.sum():
+    in_a_row = (levels.mask[..., 1:] & levels.mask[..., :-1]).any()
+    if not in_a_row and label(levels.mask).max() == levels.counts.sum():
         return dict.fromkeys(names, math.nan)
     return TEXTURES[family](levels).features(list(names))
 

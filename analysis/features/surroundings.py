@@ -18,11 +18,12 @@ class Surroundings:
     ----------
     image
         Finite throughout: a voxel that was not scanned repeats the nearest in its slice that was.
+        In single precision for 16-bit integers, whose differences and small means are exact in it.
     scanned
         False beyond the scan's edge, and where the scan is NaN or infinite.
     """
 
-    image: NDArray[np.float64]
+    image: NDArray[np.floating]
     mask: NDArray[np.bool_]
     scanned: NDArray[np.bool_]
 
@@ -36,7 +37,8 @@ class Surroundings:
             low, high = start - extra, start + size + extra
             box.append(slice(max(low, 0), high))
             beyond.append((max(-low, 0), max(high - limit, 0)))
-        image = np.array(lesion.scan[tuple(box)], dtype=np.float64)
+        is_short = lesion.scan.dtype.kind in "iub" and lesion.scan.itemsize <= 2
+        image = np.array(lesion.scan[tuple(box)], dtype=np.float32 if is_short else np.float64)
         finite = np.isfinite(image)
         for index in np.flatnonzero(finite.any(axis=(1, 2)) & ~finite.all(axis=(1, 2))):
             nearest = distance_transform_edt(~finite[index], return_distances=False, return_indices=True)

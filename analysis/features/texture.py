@@ -11,16 +11,18 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from radiomics import glcm, gldm, glrlm, glszm, ngtdm
+from radiomics import cMatrices, glcm, gldm, glrlm, glszm, ngtdm
 from skimage.measure import label
 from threadpoolctl import ThreadpoolController
 
 from analysis.errors import InputError
+from analysis.features import neighbours
 from analysis.features.lesion import Lesion
 
 # Co-occurrence matrices grow with the square of this. The whole usual CT scale is 165 levels of 25 HU.
 MAX_GREY_LEVELS = 1000
 _EPSILON = np.spacing(1)
+_NORMS = {"manhattan": 1, "euclidean": 2, "infinity": np.inf}
 _THREAD_POOLS = ThreadpoolController()
 _THREAD_POOLS_LOCK = threading.Lock()
 
@@ -60,7 +62,7 @@ class Texture:
 
     def __init__(self, levels: GreyLevels, settings: dict[str, Any] | None = None, image: Any = None) -> None:
         """`settings` are the library's. A weightingNorm among them needs the ITK `image`, for its spacing."""
-        self.imageArray, self.maskArray = levels.image, levels.mask
+        self.imageArray, self.maskArray, self.level_counts = levels.image, levels.mask, levels.counts
         self.settings, self.inputImage = settings or {}, image
         self.symmetricalGLCM = self.settings.get("symmetricalGLCM", True)
         self.weightingNorm = self.settings.get("weightingNorm")
@@ -82,6 +84,11 @@ class Texture:
     def undefined(self, names: list[str]) -> list[str]:
         """The features that divide by zero here, for which the library would give 0, 1 or a million."""
         return []
+
+    def _directions(self, distances: list[int] | None = None) -> NDArray[np.integer]:
+        reach = np.array(distances or self.settings.get("distances", [1]))
+        plane = self.settings.get("force2D", False), self.settings.get("force2Ddimension", 0)
+        return cMatrices.generate_angles(np.array(self.imageArray.shape), reach, False, *plane)
 
 
 class Cooccurrence(Texture, glcm.RadiomicsGLCM):
@@ -143,11 +150,32 @@ class Cooccurrence(Texture, glcm.RadiomicsGLCM):
 
 
 class Dependence(Texture, gldm.RadiomicsGLDM):
-    pass
+    def _initCalculation(self) -> None:
+        levels = self.coefficients["grayLevels"]
+        counts = neighbours.dependence_counts(self.imageArray, self._directions(), self.gldm_a)
+        occurring = np.flatnonzero(counts.any(axis=0))
+        self.P_gldm = counts[np.ix_(levels - 1, occurring)][None]
+        self.coefficients.update(
+            Nz=self.P_gldm.sum((1, 2)),
+            pd=self.P_gldm.sum(1),
+            pg=self.P_gldm.sum(2),
+            ivector=levels.astype(float),
+            jvector=occurring + 1.0,
+        )
 
 
 class RunLength(Texture, glrlm.RadiomicsGLRLM):
-    pass
+    def _calculateMatrix(self, voxelCoordinates: None = None) -> NDArray[np.float64]:
+        directions = self._directions([1])
+        counts = neighbours.run_counts(self.imageArray, directions)[None, self.coefficients["grayLevels"] - 1]
+        if self.weightingNorm is None:
+            counts = counts[..., counts.any(axis=(0, 1, 2))]
+        else:
+            steps, order = directions * self.inputImage.GetSpacing()[::-1], _NORMS.get(self.weightingNorm)
+            counts = np.sum(counts * (np.linalg.norm(steps, order, 1) if order else 1), 3, keepdims=True)
+        runs = counts.sum((1, 2))
+        self.coefficients["Nr"] = np.where(runs > 0, runs, np.nan)
+        return counts
 
 
 class SizeZone(Texture, glszm.RadiomicsGLSZM):
@@ -179,6 +207,11 @@ class SizeZone(Texture, glszm.RadiomicsGLSZM):
 
 
 class ToneDifference(Texture, ngtdm.RadiomicsNGTDM):
+    def _calculateMatrix(self, voxelCoordinates: None = None) -> NDArray[np.float64]:
+        levels = self.coefficients["grayLevels"]
+        differences = neighbours.tone_differences(self.imageArray, self._directions())
+        return np.column_stack([self.level_counts, differences[levels - 1], levels])[None]
+
     def undefined(self, names: list[str]) -> list[str]:
         shares, differences, levels = (self.coefficients[key] for key in ("p_i", "s_i", "ivector"))
         denominators = {

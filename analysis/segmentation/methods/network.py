@@ -97,5 +97,17 @@ def _onto_patch(probability: Field, patch: Patch) -> Field:
 def _interpolate(
     values: Field, planes: NDArray[np.floating], rows: NDArray[np.floating], columns: NDArray[np.floating]
 ) -> Field:
-    places = np.broadcast_arrays(planes[:, None, None], rows, columns)
-    return ndimage.map_coordinates(values, places, order=1, mode="nearest")
+    """Linearly, repeating the edges. Every plane is sampled at the same rows and columns."""
+    across = sum(
+        values[:, row, column] * (row_share * column_share)
+        for row, row_share in _either_side(rows, values.shape[1])
+        for column, column_share in _either_side(columns, values.shape[2])
+    )
+    return sum(across[plane] * share[:, None, None] for plane, share in _either_side(planes, len(values)))
+
+
+def _either_side(places: NDArray[np.floating], size: int) -> list[tuple[NDArray[np.intp], Field]]:
+    """The index below each place and the one above it, each with its share."""
+    below, beyond = np.divmod(np.clip(places, 0, size - 1), 1)
+    index, share = below.astype(np.intp), beyond.astype(np.float32)
+    return [(index, 1 - share), (np.minimum(index + 1, size - 1), share)]
