@@ -7,10 +7,11 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from django.core.files import File
 from django.core.files.storage import FileSystemStorage, default_storage
+from django.core.files.uploadedfile import TemporaryUploadedFile
 
 from trialweb.data_folder import remove_abandoned_files
 
@@ -87,7 +88,19 @@ def store(content: IO[bytes], suffix: str, *, digest: str = "") -> str:
     """Keep `content` and return its name, which holds its SHA-256. Pass `digest` if that is known."""
     digest = digest or content_hash(content)
     name = f"{digest[:2]}/{digest}{suffix}"
-    return name if default_storage.exists(name) else default_storage.save(name, File(content))
+    return name if default_storage.exists(name) else keep(name, content)
+
+
+def keep(name: str, content: IO[bytes]) -> str:
+    """An upload or a `scratch_file` is moved into a folder on its own disk, not copied."""
+    content.seek(0)
+    return default_storage.save(
+        name, content if isinstance(content, TemporaryUploadedFile) else File(content)
+    )
+
+
+def scratch_file() -> IO[bytes]:
+    return cast(IO[bytes], TemporaryUploadedFile("scratch", None, None, None))
 
 
 def local_copy(name: str) -> AbstractContextManager[Path]:

@@ -6,11 +6,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from datetime import date
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import IO, Any
 from zipfile import ZipFile, ZipInfo
 
-from django.conf import settings
 from django.core.files.storage import default_storage
 from django.db import transaction
 
@@ -19,7 +17,7 @@ from analysis.imaging.elements import parse
 from analysis.imaging.intake import IntakeReport, Pseudonym, SeriesMask, SeriesVolume, Target, read_study
 from trialweb.jobs.models import Job
 from trialweb.scans.voxels import StagedVolume, region_file
-from trialweb.storage import local_copy
+from trialweb.storage import local_copy, scratch_file
 from workers.handlers import Progress
 
 _STUDY_PREFIX = re.compile(r"^Study \d+: ")
@@ -136,10 +134,6 @@ def staged(
         with local_copy(name) as path:
             upload.read(path, pseudonym=pseudonym, progress=progress, existing=existing)
         yield upload
-
-
-def scratch_file() -> IO[bytes]:
-    return TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR)
 
 
 def delete_upload_on_commit(job: Job) -> None:

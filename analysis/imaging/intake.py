@@ -34,7 +34,7 @@ __all__ = ["IntakeReport", "Pseudonym", "SeriesMask", "SeriesVolume", "Target", 
 
 _HEADER_SHARE = 0.15
 _MOST_REASONS = 10
-_HELD_IN_MEMORY_BYTES = 2**25
+_HELD_IN_MEMORY_BYTES = 2**27
 _NOT_REPORTED = ("volume", "sop_instance_uids", "source_patient_id", "study_date", "source_folders")
 
 

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, BinaryIO
 
-from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db.models import Q
 from django.utils import timezone
@@ -17,7 +16,7 @@ from trialweb.jobs.models import Job, JobQuerySet, Queue, State
 from trialweb.jobs.services import JobKind
 from trialweb.scans.codes import Codes
 from trialweb.scans.inbox import delete_if_older, delete_unused_files
-from trialweb.storage import files_in
+from trialweb.storage import files_in, keep
 from trialweb.trials.changes import membership_of, require, user_change
 from trialweb.trials.models import Membership, Timepoint, Trial
 from trialweb.trials.roles import Right
@@ -89,7 +88,7 @@ def _kept(actor: User, trial_id: int, file: BinaryIO) -> Iterator[str]:
 @contextmanager
 def kept_for_job(file: BinaryIO) -> Iterator[str]:
     """The upload's name in storage, for its job's `upload` argument. It goes again unless the job is made."""
-    name = default_storage.save(f"{INCOMING}/{uuid.uuid4().hex}", File(file))
+    name = keep(f"{INCOMING}/{uuid.uuid4().hex}", file)
     try:
         yield name
     except Exception:

@@ -5,19 +5,22 @@ from typing import IO, Any
 
 import numpy as np
 from django.core.files.storage import default_storage
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from analysis.imaging.volume import Region, Volume
 from trialweb.scans.models import Scan
-from trialweb.storage import content_hash, local_copy, promised_hash, store, stored_part
+from trialweb.storage import copy_chunks, local_copy, promised_hash, store, stored_part
 
 
 class StagedVolume:
     """Voxels in a scratch file, so that an upload which is refused leaves nothing in storage."""
 
     def __init__(self, volume: Volume, file: IO[bytes]) -> None:
-        np.save(file, np.ascontiguousarray(volume.voxels))
-        self.file, self.digest = file, content_hash(file)
+        voxels, header = np.ascontiguousarray(volume.voxels), BytesIO()
+        npy.write_array_header_1_0(header, npy.header_data_from_array_1_0(voxels))
+        # As `np.save` writes it, but hashed on the way.
+        self.file, self.digest = file, copy_chunks([header.getvalue(), *voxels], file)
 
     def store(self) -> str:
         return store(self.file, ".npy", digest=self.digest)

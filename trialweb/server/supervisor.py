@@ -16,8 +16,8 @@ logger = logging.getLogger(__name__)
 
 @contextmanager
 def running_workers(queues: list[str]) -> Iterator[None]:
-    """One worker per entry of `queues`."""
-    workers = [_start(each) for each in queues]
+    """One worker per entry of `queues`. The first also runs the sweep."""
+    workers = [_start(queues, index) for index in range(len(queues))]
     stopping = threading.Event()
 
     def restart_the_dead() -> None:
@@ -26,7 +26,7 @@ def running_workers(queues: list[str]) -> Iterator[None]:
                 if worker.poll() is not None:
                     logger.warning("A worker ended with status %s; starting another.", worker.returncode)
                     worker.communicate()
-                    workers[index] = _start(queues[index])
+                    workers[index] = _start(queues, index)
 
     watcher = threading.Thread(target=restart_the_dead, daemon=True)
     watcher.start()
@@ -38,9 +38,10 @@ def running_workers(queues: list[str]) -> Iterator[None]:
         _stop(workers)
 
 
-def _start(queues: str) -> subprocess.Popen[bytes]:
+def _start(queues: list[str], index: int) -> subprocess.Popen[bytes]:
     # -P: a folder named "workers" in the current directory is not ours.
-    command = [sys.executable, "-P", "-m", "workers", "--queues", queues, "--with-parent"]
+    command = [sys.executable, "-P", "-m", "workers", "--queues", queues[index], "--with-parent"]
+    command += ["--no-sweep"] if index else []
     # The pipe closes if this process is killed, and the worker follows. Ctrl-C reaches only this process.
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True)
 

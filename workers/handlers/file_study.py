@@ -16,10 +16,9 @@ from trialweb.scans.inbox import delete_files
 from trialweb.scans.models import Entry, ImportedMask, Study
 from trialweb.scans.pseudonyms import pseudonym_of
 from trialweb.scans.services import add_masks, add_study, summary_of
-from trialweb.storage import store
+from trialweb.storage import scratch_file, store
 from trialweb.trials.models import Patient
 from workers.handlers import Progress, StoreResults
-from workers.staging import scratch_file
 
 
 class _KeepingUids(Pseudonym):

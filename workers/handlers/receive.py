@@ -6,8 +6,6 @@ from collections import Counter
 from datetime import timedelta
 from typing import IO, Any
 
-from django.core.files import File
-from django.core.files.storage import default_storage
 from django.template.defaultfilters import pluralize
 
 from trialweb.jobs.models import Job
@@ -16,6 +14,7 @@ from trialweb.scans import inbox
 from trialweb.scans.codes import Clue, Codes
 from trialweb.scans.models import Entry
 from trialweb.scans.pseudonyms import inbox_pseudonym, keyed_hash
+from trialweb.storage import keep
 from trialweb.trials.models import new_date_shift
 from workers.handlers import Progress, StoreResults
 from workers.staging import StagedSeries, StagedStudy, Upload, delete_upload_on_commit, staged
@@ -76,7 +75,7 @@ def _series(entry: Entry, upload: Upload, series: StagedSeries, number: int) -> 
 
 
 def _keep(entry: Entry, part: str, file: IO[bytes]) -> str:
-    return default_storage.save(entry.file(part), File(file))
+    return keep(entry.file(part), file)
 
 
 def _clues(job: Job, study: StagedStudy, codes: Codes) -> list[Clue]:
