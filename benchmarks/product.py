@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import requests
+import httpx
 
 from benchmarks.patients import Patient, Visit, small_patients
 from tests.server import Server, run_command, running
@@ -25,7 +25,9 @@ ONE_THREAD = dict.fromkeys(
 )
 PASSWORD = "a benchmark's own"
 TRAINING_PATIENTS = 22
-POLL_SECONDS, PATIENCE_SECONDS = 0.15, 1800
+POLL_SECONDS, PATIENCE_SECONDS = 0.25, 1800
+# It streams an upload, where requests would copy it in memory on the cores that are being timed.
+CLIENT = httpx.Client(timeout=300, follow_redirects=True, trust_env=False)
 NEW_TRIAL = f"""
 from trialweb.accounts.models import User
 from trialweb.api.services import create_token
@@ -55,8 +57,8 @@ class Product:
 
     def call(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
         url, headers = f"{self.server.url}/api/v1/trials/1/{path}", {"Authorization": f"Bearer {self.token}"}
-        response = requests.request(method, url, json=body, headers=headers, timeout=300, **options)
-        assert response.ok, f"{method} {path}: {response.text}"
+        response = CLIENT.request(method, url, json=body, headers=headers, **options)
+        assert not response.is_error, f"{method} {path}: {response.text}"
         return response.json() if "json" in response.headers["Content-Type"] else response.content
 
     def predict(self, patients: list[Patient]) -> None:

@@ -1,16 +1,19 @@
 """Two workers against one, on the same patients: python -m benchmarks.scale_out [--patients N]
 
-The studies are uploaded with no worker running. Then workers that have loaded their libraries are timed until
-the queue is empty: once for the intakes, and once for the masks and features.
+The studies are uploaded with no worker running. Then workers that have loaded their libraries are timed from
+their first job's start to their last job's end: once for the intakes, and once for the masks and features.
 """
 
 import argparse
+import os
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 from benchmarks.patients import Patient, simulated_patients
-from benchmarks.product import ONE_THREAD, Product, kept_in, served
+from benchmarks.product import ONE_THREAD, Product, kept_in, served, wait
 from tests.server import environment
 
 WARM_WORKER = """
@@ -24,6 +27,10 @@ print(flush=True)
 sys.stdin.readline()
 run_worker(["short", "long"])
 """
+OPEN_JOBS = "SELECT count(*), min(id) FROM jobs_job WHERE state IN ('queued', 'running')"
+SECONDS = (
+    "SELECT 86400 * (julianday(max(finished_at)) - julianday(min(started_at))) FROM jobs_job WHERE id >= ?"
+)
 
 
 def work_off(product: Product, count: int) -> float:
@@ -32,16 +39,18 @@ def work_off(product: Product, count: int) -> float:
     variables["DJANGO_SETTINGS_MODULE"] = "trialweb.settings"
     command, pipe = [sys.executable, "-c", WARM_WORKER], subprocess.PIPE
     workers = [subprocess.Popen(command, env=variables, stdin=pipe, stdout=pipe) for _ in range(count)]
-
-    def work() -> None:
-        for worker in workers:
-            assert worker.stdin
-            worker.stdin.close()
-        product.wait_for_jobs()
-
     try:
         assert all(worker.stdout and worker.stdout.readline() for worker in workers)
-        return product.timed(work)["wall"]
+        # Asking the web server would take from the second worker's core, which one worker leaves free.
+        with closing(sqlite3.connect(product.server.data_dir / "trialweb.sqlite3")) as database:
+            [(_, first)] = database.execute(OPEN_JOBS)
+            os.sync()
+            for worker in workers:
+                assert worker.stdin
+                worker.stdin.close()
+            wait(lambda: not database.execute(OPEN_JOBS).fetchall()[0][0])
+            product.wait_for_jobs()
+            return float(database.execute(SECONDS, [first]).fetchall()[0][0])
     finally:
         for worker in workers:
             worker.kill()
@@ -64,7 +73,7 @@ def time_workers(product: Product, count: int, patients: list[Patient]) -> tuple
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--patients", type=int, default=6)
+    parser.add_argument("--patients", type=int, default=12)
     parser.add_argument("--folder", type=Path, help="keeps what is generated, for the next run")
     options, totals = parser.parse_args(), []
     with kept_in(options.folder) as folder:

@@ -10,7 +10,7 @@ from skimage.measure import label
 from analysis.features.texture import TEXTURES, GreyLevels
 
 
-def summary(values: NDArray[np.float64], counts: NDArray[np.intp]) -> dict[str, float]:
+def summary(values: NDArray[np.floating], counts: NDArray[np.intp]) -> dict[str, float]:
     """Of a non-empty vector, whose histogram is `counts`."""
     # Rounding in the mean would give equal values a spread, and so a skewness.
     deviations = values - values.mean() if np.ptp(values) else np.zeros_like(values)

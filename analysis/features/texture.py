@@ -31,7 +31,7 @@ _THREAD_POOLS_LOCK = threading.Lock()
 class GreyLevels:
     """A lesion in bins whose edges are multiples of the bin width. Its lowest bin is 1, and outside is 0."""
 
-    image: NDArray[np.int32]
+    image: NDArray[np.unsignedinteger]
     mask: NDArray[np.bool_]
     occupied: NDArray[np.intp]
     counts: NDArray[np.intp]
@@ -48,7 +48,7 @@ class GreyLevels:
 
     @classmethod
     def within(cls, mask: NDArray[np.bool_], levels: NDArray[np.integer]) -> Self:
-        image = np.zeros(mask.shape, dtype=np.int32)
+        image = np.zeros(mask.shape, np.min_scalar_type(int(levels.max())))
         image[mask] = levels
         counts = np.bincount(levels)
         return cls(image, mask, np.flatnonzero(counts), counts[counts > 0])

@@ -54,6 +54,8 @@ def find_sources(scan: ExportedScan) -> Sources | None:
     matches: dict[int, list[SourceFrame]] = defaultdict(list)
     for data in _files_of(scan):
         header = dcmread(BytesIO(data), stop_before_pixels=True)
+        # Or each header would keep its whole file in memory.
+        header.buffer = None
         for keyword in _COPIED:
             header.setdefault(keyword, "")
         series.append(header)

@@ -98,12 +98,14 @@ def _interpolate(
     values: Field, planes: NDArray[np.floating], rows: NDArray[np.floating], columns: NDArray[np.floating]
 ) -> Field:
     """Linearly, repeating the edges. Every plane is sampled at the same rows and columns."""
-    across = sum(
-        values[:, row, column] * (row_share * column_share)
-        for row, row_share in _either_side(rows, values.shape[1])
-        for column, column_share in _either_side(columns, values.shape[2])
+    across = np.zeros((len(values), *rows.shape), np.float32)
+    for row, row_share in _either_side(rows, values.shape[1]):
+        for column, column_share in _either_side(columns, values.shape[2]):
+            across += values[:, row, column] * (row_share * column_share)
+    below, above = (
+        across[plane] * share[:, None, None] for plane, share in _either_side(planes, len(values))
     )
-    return sum(across[plane] * share[:, None, None] for plane, share in _either_side(planes, len(values)))
+    return below + above
 
 
 def _either_side(places: NDArray[np.floating], size: int) -> list[tuple[NDArray[np.intp], Field]]:
