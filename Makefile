@@ -10,9 +10,7 @@ BIN := .venv/bin
 demo: .venv/installed
 	TRIALWEB_DATA_DIR="$${TRIALWEB_DATA_DIR:-trialweb-demo}" exec $(BIN)/trialweb demo --port $(PORT)
 
-# Compiled first for the many processes that tests start, since CI often forbids them to write bytecode.
 test: .venv/installed-dev
-	$(BIN)/python -m compileall -q analysis trialweb workers
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(TESTS)
 
 lint: .venv/installed-dev

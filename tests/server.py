@@ -68,8 +68,10 @@ def copy_empty_database(data_dir):
 def running(folder, command, *arguments, launcher=(MANAGE,), variables=None, **settings):
     """Run `trialweb serve` or `trialweb demo` on a free port, with its data in `folder`."""
     data_dir, log = folder / "data", folder / "server.log"
-    if command == "serve" and not data_dir.exists() and "DATABASE_URL" not in settings:
+    if not data_dir.exists() and "DATABASE_URL" not in settings:
         copy_empty_database(data_dir)
+    if command == "serve" and "--workers" not in arguments:
+        arguments += ("--workers", "1")
     with log.open("w") as output:
         process = subprocess.Popen(
             [sys.executable, *launcher, command, "--port", "0", *arguments],

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 
 from tests.server import running
 
+SMALL_DEMO = ("--trials", "ct", "--patients", "26")
 PIXEL_MM = 0.703125
 IMAGE = ((512 * PIXEL_MM, 512 * PIXEL_MM), (512, 512))
 PORTAL_VENOUS = "acquisition 2 of 2"
@@ -22,7 +23,7 @@ SLICES = {"Baseline": [18, 75, 75], "Week 10": [20, 79, 115]}
 
 @pytest.fixture
 def demo(shared_data, browser, tmp_path_factory):
-    with running(tmp_path_factory.mktemp("demo"), "demo", "--trials", "ct") as server:
+    with running(tmp_path_factory.mktemp("demo"), "demo", *SMALL_DEMO) as server:
         yield server
 
 
@@ -119,7 +120,7 @@ def check_patient_page(coordinator):
 def check_comparison(statistician):
     page = statistician.page
     statistician.follow("Compare")
-    expect(page.locator(".summary")).to_contain_text("Of 61 patients")
+    expect(page.locator(".summary")).to_contain_text("Of 27 patients")
     expect(page.locator("#verdict")).to_contain_text("simulated patients")
     # For the model, RECIST 1.1 and irRECIST.
     for section in ("#matrices", "#survival-pfs"):

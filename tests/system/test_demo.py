@@ -40,8 +40,8 @@ NOT_FOR_CT += (
 PAGES = ("patients/", "", "compare/", "models/", "jobs/", "export/", "audit/", "members/", "settings/")
 
 
-def demo(folder, **options):
-    return running(folder, "demo", "--trials", "ct", "ultrasound", "--patients", str(PATIENTS), **options)
+def demo(folder, *trials, **options):
+    return running(folder, "demo", "--trials", "ct", *trials, "--patients", str(PATIENTS), **options)
 
 
 def coordinator(server):
@@ -72,7 +72,7 @@ def wait_for_predictions(visitor):
     wait_until(finished, 240, "the demo to finish")
 
 
-def wait_for_ultrasound(visitor):
+def check_ultrasound(visitor):
     def finished():
         time.sleep(0.5)
         activity = visitor.json("/trials/2/activity.json")
@@ -81,7 +81,11 @@ def wait_for_ultrasound(visitor):
 
     wait_until(finished, 120, "the ultrasound trial to finish")
     assert all("simulated" in visitor.read(f"/trials/2/{page}").lower() for page in PAGES)
-    return {name: table(visitor, name, trial=2) for name in ULTRASOUND_TABLES}
+    recordings, changes = (table(visitor, name, trial=2) for name in ULTRASOUND_TABLES)
+    scanners = Counter(row["scanner"] for row in recordings)
+    assert scanners == {"Scanner A": 4 * BREAST_PATIENTS, "Scanner B": 16}
+    assert len(changes) == len(recordings) * 3 // 4
+    assert all(row["mbf"] is not None for row in changes)
 
 
 def browse(visitor):
@@ -120,34 +124,22 @@ def on_sqlite():
             visitor = coordinator(second)
             wait_for_predictions(visitor)
             tables, trials = browse(visitor), visitor.json("/api/v1/trials")["count"]
-            ultrasound = wait_for_ultrasound(visitor)
         return SimpleNamespace(
             passwords=passwords,
             interrupted_at=interrupted_at,
             output=second.output,
             tables=tables,
             trials=trials,
-            ultrasound=ultrasound,
         )
 
 
 def test_an_interrupted_demo_is_reused_and_finishes(on_sqlite):
     assert on_sqlite.interrupted_at < PATIENTS
-    assert "reused" in on_sqlite.output and on_sqlite.trials == 2
+    assert "reused" in on_sqlite.output and on_sqlite.trials == 1
     codes = sorted(row["patient"] for row in on_sqlite.tables["patients"])
     assert codes == [f"SIM-{number:03}" for number in range(1, PATIENTS + 1)]
     assert len({row["patient"] for row in on_sqlite.tables["predictions"] if row["out_of_fold"]}) >= 20
     assert "Traceback" not in on_sqlite.output
-
-
-def test_the_ultrasound_trial_has_features_at_every_visit_on_both_scanners(on_sqlite):
-    recordings, changes = (on_sqlite.ultrasound[name] for name in ULTRASOUND_TABLES)
-    assert Counter(row["scanner"] for row in recordings) == {
-        "Scanner A": 4 * BREAST_PATIENTS,
-        "Scanner B": 16,
-    }
-    assert len(changes) == len(recordings) * 3 // 4
-    assert all(row["mbf"] is not None for row in changes)
 
 
 def test_a_second_start_prints_only_the_passwords_that_still_work(on_sqlite):
@@ -172,7 +164,9 @@ def test_postgresql_and_redis_give_the_same_results_through_a_redis_restart(on_s
     port = free_port()
     with postgresql() as database, ExitStack() as broker:
         broker.enter_context(redis_server(folder, port))
-        with demo(folder, DATABASE_URL=database, BROKER_URL=f"redis://127.0.0.1:{port}/0") as server:
+        with demo(
+            folder, "ultrasound", DATABASE_URL=database, BROKER_URL=f"redis://127.0.0.1:{port}/0"
+        ) as server:
             visitor = coordinator(server)
             wait_for_patients(visitor, 8)
             broker.close()
@@ -181,7 +175,7 @@ def test_postgresql_and_redis_give_the_same_results_through_a_redis_restart(on_s
             broker.enter_context(redis_server(folder, port))
             wait_for_predictions(visitor)
             tables = browse(visitor)
-            wait_for_ultrasound(visitor)
+            check_ultrasound(visitor)
         with psycopg.connect(database) as connection:
             outcomes = connection.execute("SELECT DISTINCT state, attempt FROM jobs_job").fetchall()
     assert outcomes == [("succeeded", 1)]
