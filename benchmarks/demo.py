@@ -20,7 +20,9 @@ def main() -> None:
         def report(what: str) -> None:
             print(f"{what:<44}{time.monotonic() - started:6.1f} s")
 
-        with running(Path(folder), "demo", "--trials", "ct") as server:
+        # Given a data folder, the server makes its own database, as it does for a user.
+        Path(folder, "data").mkdir()
+        with running(Path(folder), "demo") as server:
             session = Session(server.url)
             report("First page")
             session.sign_in("demo-coordinator", server.password("demo-coordinator"))
@@ -29,8 +31,9 @@ def main() -> None:
             report("First predictions")
             wait_until(lambda: time.sleep(1) or _is_done(session, 1), 600, "the CT trial")
             report("CT trial done")
-            wait_until(lambda: time.sleep(1) or _is_done(session, 2), 600, "the ultrasound trial")
+            wait_until(lambda: time.sleep(1) or _is_done(session, 3), 600, "the ultrasound trial")
             report("Ultrasound trial done")
+            print(f"{'Full export':<44}{session.seconds('/api/v1/trials/1/export.zip'):6.1f} s")
             for path in PATHS:
                 median = statistics.median(session.seconds(path) for _ in range(9))
                 print(f"{path:<44}{1000 * median:6.0f} ms")

@@ -143,7 +143,7 @@ def signed_in(url: str, username: str) -> Session:
 
 
 def measure_trial(folder: Path) -> None:
-    with running(folder, "serve") as server:
+    with running(folder, "serve", "--workers", "2") as server:
         session, started = signed_in(server.url, "owner"), time.monotonic()
         wait_until(lambda: is_idle(session), 1200, "the workers")
         print(f"Models trained and digests made in {time.monotonic() - started:.0f} s")
@@ -154,7 +154,7 @@ def measure_trial(folder: Path) -> None:
 def measure_review(folder: Path) -> None:
     done = run_command(folder / "data", "shell", "-c", CENTRAL_REVIEW)
     assert done.returncode == 0, done.stdout + done.stderr
-    with running(folder, "serve") as server:
+    with running(folder, "serve", "--workers", "2") as server:
         manager = signed_in(server.url, "owner")
         wait_until(lambda: is_idle(manager), 1200, "the workers")
         print("The manager of a central review")
