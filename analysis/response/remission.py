@@ -6,6 +6,7 @@ from typing import NamedTuple
 from analysis.response.burden import Burden
 from analysis.response.course import Timepoint
 from analysis.response.readings import Reading, State
+from analysis.response.records import Status
 from analysis.response.results import Category
 from analysis.response.verdicts import Verdict, with_size
 
@@ -32,20 +33,26 @@ class Remission(NamedTuple):
         if lesion.name not in self.residues:
             return _is_seen(lesion)
         before = self.residues[lesion.name]
-        return _is_seen(lesion) and before is not None and (lesion.size_mm or 0) > before
+        # The 5 mm that stand for "too small to measure" show no growth.
+        is_measured = lesion.finding is not None and lesion.finding.status != Status.TOO_SMALL
+        return _is_seen(lesion) and is_measured and before is not None and (lesion.size_mm or 0) > before
 
 
 def standing_category(timepoint: Timepoint, verdict: Verdict) -> Category:
-    return (timepoint.signed or verdict).category
+    if timepoint.signed:
+        return timepoint.signed.category
+    # A sum may lack a target, or leave non-target disease at 0 mm.
+    recorded = timepoint.recorded and timepoint.recorded.category
+    if recorded == Category.NE and verdict.category != Category.PD:
+        return Category.NE
+    return Category.PR if (recorded, verdict.category) == (Category.PR, Category.CR) else verdict.category
 
 
 def remission_after(earlier: Remission | None, timepoint: Timepoint, verdict: Verdict) -> Remission | None:
     category = standing_category(timepoint, verdict)
     if category == Category.NE:
         return earlier
-    # A sum of 0 mm may leave non-target disease.
-    is_doubted = timepoint.recorded and timepoint.recorded.category in (Category.PR, Category.NE)
-    if category != Category.CR or (is_doubted and not timepoint.signed):
+    if category != Category.CR:
         return None
     lesions = timepoint.targets + timepoint.non_targets
     return Remission(timepoint.name, {each.name: each.size_mm for each in lesions if _is_seen(each)})

@@ -15,6 +15,7 @@ CASES = {
     "a non-target returns": ("T1 N1; -7 50 present; 56 4 absent; 112 4 present", 56, "CR", "CR PD"),
     "a scar grows": ("T1; -7 50; 56 4; 112 8", 56, "CR", "CR PD"),
     "a scar stays": ("T1; -7 50; 56 4; 112 4", 56, "CR", "CR PR"),
+    "a scar becomes too small to measure": ("T1; -7 50; 56 4; 112 small", 56, "CR", "CR PR"),
     "an unmeasured scar stays": ("T1 N1; -7 50 present; 56 0 present; 112 0 present", 56, "CR", "CR PR"),
     "NE leaves a CR standing": ("T1; -7 50; 56 absent; 112 3; 168 3", 112, "NE", "CR NE PD"),
     "a CR signed as NE was none": ("T1; -7 50; 56 absent; 112 3", 56, "NE", "NE PR"),
@@ -39,3 +40,11 @@ def test_a_sum_that_its_reader_calls_ne_gives_no_change_for_a_waterfall_or_a_mod
     for each in (signed, replace(subject, follow_ups=(recorded,))):
         (call,) = assess(each, "RECIST1.1").visits
         assert (call.response, call.complete, call.change_from_baseline_percent) == ("NE", False, None)
+
+
+def test_a_sum_recorded_as_ne_leaves_a_cr_standing():
+    subject = patient("day T1; -7 50; 56 0; 112 0; 168 3")
+    first, second, third = subject.follow_ups
+    visits = first, replace(second, recorded=Recorded("NE", Category.NE)), third
+    found = assess(replace(subject, follow_ups=visits), "RECIST1.1")
+    assert [call.response for call in found.visits] == ["CR", "NE", "PD"]
