@@ -231,7 +231,7 @@ class _Table:
         criteria = self._get(row, "criteria", DEFAULT_CRITERIA)
         for column in (each for field in SIGNS for each in self.every[field]):
             status = row.values.get(column.position)
-            if status is None or (column.field, status) == ("new_lesions", Status.ABSENT):
+            if status is None or (column.field, status) == ("new_lesions", Status.NOT_EVALUATED):
                 continue
             source, when = self._source(row, column), self._visit_of(row, column, visit)
             for reader in [column.options["reader"]] if column.options["reader"] else sorted(readers):

@@ -63,7 +63,8 @@ NEW_LESIONS = _by_word(
     {
         Status.PRESENT: "yes, y, true, 1, x, present, unequivocal, new, PD",
         Status.EQUIVOCAL: "equivocal, uncertain",
-        Status.ABSENT: "no, n, false, 0, none, absent, NE, not evaluated, not evaluable",
+        Status.ABSENT: "no, n, false, 0, none, absent",
+        Status.NOT_EVALUATED: "NE, not evaluated, not evaluable",
     }
 )
 NON_TARGET_RESPONSES = STATUSES | _by_word(

@@ -12,7 +12,7 @@ from analysis.tables.resolving.checks import check_dates, check_reads
 from analysis.tables.resolving.faults import Fault, Faults
 from analysis.tables.resolving.grouping import group_visits
 from analysis.tables.resolving.limits import check_limits
-from analysis.tables.resolving.progression import lay_progression_date
+from analysis.tables.resolving.progression import lay_progression_date, without_idle_denials
 from analysis.tables.resolving.reads import lay_reads
 from analysis.tables.resolving.timeline import settle_visits
 from analysis.tables.resolving.values import keep_imputed_dates_possible, lay_features, lay_values
@@ -39,6 +39,7 @@ class _Patient:
         for kind in _KINDS:
             every = (fact for facts in self.facts for fact in getattr(facts, kind))
             getattr(merged, kind).extend(fact for fact in every if fact.source[:2] not in self.dropped)
+        merged.calls = without_idle_denials(merged.calls, self.known)
         named = any(facts.source[:2] not in self.dropped for facts in self.facts)
         return merged if named or any(getattr(merged, kind) for kind in _KINDS) else None
 

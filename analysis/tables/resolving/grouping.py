@@ -138,14 +138,21 @@ def _mentions(facts: PatientFacts, axis: Calendar) -> Iterable[Mention]:
     for ref, item, source, unseen, judged in _statements(facts):
         mention = mentions.get(ref)
         if mention is None:
-            name = ref.name or ("" if ref.order is None else f"Visit {ref.order:g}")
-            name = name or ("Baseline" if ref.baseline and ref.when is None else "")
-            mention = mentions[ref] = Mention(ref, name, axis.day_of(ref.when))
+            mention = mentions[ref] = _mention(ref, axis, [])
         mention.items.add(item)
         mention.sources.append(source)
         mention.unseen &= unseen
         mention.has_response |= judged
+    for call in facts.calls:
+        if call.visit not in mentions:  # It says only whether new or non-target disease progressed.
+            mentions[call.visit] = _mention(call.visit, axis, [call.source])
     return mentions.values()
+
+
+def _mention(ref: VisitRef, axis: Calendar, sources: list[Source]) -> Mention:
+    name = ref.name or ("" if ref.order is None else f"Visit {ref.order:g}")
+    name = name or ("Baseline" if ref.baseline and ref.when is None else "")
+    return Mention(ref, name, axis.day_of(ref.when), sources=sources)
 
 
 def _known_groups(known: PatientRecord, axis: Calendar) -> list[Group]:

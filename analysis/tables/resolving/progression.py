@@ -46,15 +46,26 @@ def lay_progression_date(values: list[PatientFact], record: PatientRecord, fault
         record.durations[name] = Duration(float((end - start).days + 1), event)
 
 
+def without_idle_denials(calls: list[CallFact], known: PatientRecord) -> list[CallFact]:
+    """That there is no new lesion matters only where it ends a doubt, or corrects an earlier import."""
+    readers = {fact.reader.casefold() for fact in calls if fact.new_lesions == Status.EQUIVOCAL}
+    readers |= {name.casefold() for name, read in known.reads.items() if _STAND_INS[Role.NEW] in read.lesions}
+    return [fact for fact in calls if fact.new_lesions != Status.ABSENT or fact.reader.casefold() in readers]
+
+
 def lay_signs(
     calls: Mapping[tuple[str, str], list[CallFact]],
     read: ReadRecord,
     visits: Mapping[str, VisitRecord],
     faults: Faults,
 ) -> None:
-    for (visit, _), facts in sorted(calls.items()):
-        for fact in facts:
-            if visits[visit].kind != VisitKind.FOLLOW_UP:
+    order = {name: place for place, name in enumerate(visits)}
+    for (visit, _), facts in sorted(calls.items(), key=lambda item: (order[item[0][0]], item[0][1])):
+        # In a table with a row for each lesion, one "yes" outweighs the other rows' "no".
+        for fact in sorted(facts, key=lambda each: each.new_lesions != Status.ABSENT):
+            if fact.new_lesions == Status.ABSENT:
+                _deny_new_lesions(visit, read, order)
+            elif visits[visit].kind != VisitKind.FOLLOW_UP:
                 if fact.new_lesions or fact.non_target == Status.UNEQUIVOCAL_PROGRESSION:
                     faults.add("New lesions and progression can only follow the baseline.", [fact.source])
             elif not read.findings:
@@ -104,6 +115,14 @@ def _lay_new_lesions(fact: CallFact, status: Status, visit: str, read: ReadRecor
     if named <= {None, *_UNSEEN}:
         _stand_in(Role.NEW, status, visit, read)
         faults.note('No new lesion is listed at this visit, so one is added as "New lesion".', [fact.source])
+
+
+def _deny_new_lesions(visit: str, read: ReadRecord, order: Mapping[str, int]) -> None:
+    """Or a later lesion would be back-dated to a doubt that was dropped. A definite one may remain."""
+    name = _STAND_INS[Role.NEW]
+    so_far = [at for at, place in order.items() if place <= order[visit] and (name, at) in read.findings]
+    if so_far and (so_far[-1] == visit or read.findings[name, so_far[-1]].status == Status.EQUIVOCAL):
+        _stand_in(Role.NEW, Status.ABSENT, visit, read)
 
 
 def _lay_non_target(

@@ -24,8 +24,14 @@ def supply_progression(read: JoinedRead, responses: list[Result], faults: Faults
         _keep_stored_progression(read)
     for call in _non_target_progressions(non_target, faults):
         _progress_non_targets(read, call, faults)
+    before = ""
     for call in _of_one_criteria(calls, NEW_LESION):
+        answer = term(str(call.value))
+        if (before, answer) == ("EQUIVOCAL", "N") and UNNAMED_NEW_LESION in read.lesions:
+            # Or a later lesion would be back-dated to a doubt that was dropped.
+            read.put(FindingFact(call.source, read.reader, UNNAMED_NEW_LESION, call.visit, Status.ABSENT))
         _add_new_lesion(read, call, faults)
+        before = before if answer == "NE" else answer
 
 
 def note_unused_progression(responses: list[Result], faults: Faults) -> None:

@@ -21,6 +21,35 @@ def test_new_lesions_and_non_targets_count(measure, signs, call):
     assert calls(patient(f"{header}\nA,Baseline,50,,\nA,Week 8,30,{signs}")) == [call]
 
 
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("equivocal no yes", "SD SD PD"),
+        ("equivocal NE yes", "PD PD PD"),
+        ("no equivocal yes", "SD PD PD"),
+        ("equivocal no no", "SD SD SD"),
+    ],
+)
+def test_a_doubt_about_new_lesions_that_was_dropped_does_not_date_progression(flags, expected):
+    rows = "".join(f"\nA,Week {8 * n},50,{flag}" for n, flag in enumerate(flags.split(), 1))
+    assert calls(patient(f"Patient,Visit,Size mm,New lesions\nA,Baseline,50,no{rows}")) == expected.split()
+
+
+def test_a_flag_for_new_lesions_can_be_corrected():
+    table = "Patient,Visit,Lesion,Size mm,New lesions\nA,Baseline,T1,50,\nA,Baseline,T2,20,\n"
+    table += "A,Week 8,T1,50,{}\nA,Week 8,T2,20,no"
+    first = patient(table.format("yes"))
+    assert calls(first) == calls(patient(table.format("yes"), known={"A": first})) == ["PD"]
+    assert calls(patient(table.format("no"), known={"A": first})) == ["SD"]
+
+
+@pytest.mark.parametrize("signs", ["New lesions\nA,Week 8,yes", "Non-target response\nA,Week 8,PD"])
+def test_signs_of_progression_may_have_a_sheet_of_their_own(signs):
+    sizes = "Patient,Visit,Date,Size mm\nA,Baseline,2024-01-01,50\nA,Week 8,2024-03-01,50"
+    assert calls(patient(sizes, f"Patient,Visit,{signs}")) == ["PD"]
+    assert calls(patient(f"Patient,Visit,{signs}", known={"A": patient(sizes)})) == ["PD"]
+
+
 def test_a_progression_date_gives_durations_and_no_date_is_a_covariate():
     found = patients("""Patient,Treatment start,Date of progression,Date of death,Last follow-up,Biopsy
         A,2024-01-01,2024-01-21,2024-01-31,,2023-12-01

@@ -256,6 +256,13 @@ def test_new_lesion_known_only_from_rs_is_added(result, status):
     assert record.reads["Investigator"].lesions["New lesion"].role == Role.NEW
 
 
+@pytest.mark.parametrize(("first", "then"), [("EQUIVOCAL", Status.ABSENT), ("UNEQUIVOCAL", None)])
+def test_no_new_lesion_ends_a_doubt_so_that_a_later_one_is_not_back_dated(first, then):
+    flags = [rs(2, first, "NEWLPROG"), rs(3, "N", "NEWLPROG")]
+    findings = follow_up(size(2, "T01", 12), size(3, "T01", 12), RS=flags).reads["Investigator"].findings
+    assert getattr(findings.get(("New lesion", "WEEK 16")), "status", None) == then
+
+
 def test_new_lesion_known_only_from_tu_is_present():
     assert week_8(follow_up(size(2, "T01", 12), tu=[NEW]), "NEW01")[0] == Status.PRESENT
 
