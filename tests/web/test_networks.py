@@ -150,6 +150,13 @@ def test_training_needs_a_patient_for_each_fold(cast):
     assert not cast.trial.cascades.exists()
 
 
+def test_too_many_scans_are_refused_before_a_worker_is_asked(cast, monkeypatch):
+    monkeypatch.setattr("analysis.training.counting.MOST_SCANS", 0)
+    fully_outlined(cast)
+    with pytest.raises(InputError, match="at most 0 scans"):
+        services.request_training(cast.manager, cast.trial, title="Own")
+
+
 def test_a_real_training_is_cross_validated_and_used_only_once_chosen(client, cast, five):
     client.force_login(cast.statistician)
     form = {"title": "Own", "steps": 1, "fine_tune": "yes"}

@@ -8,6 +8,7 @@ from msgspec import Struct
 from analysis.errors import InputError
 from analysis.imaging.overlap import shared_voxels
 from analysis.response import Role, Status
+from analysis.training.counting import check_scan_count
 from trialweb.networks.outlines import Outlines, outlines_of
 from trialweb.reads.cascade import answered_tumours
 from trialweb.reads.cases import Case
@@ -42,6 +43,7 @@ def candidates_of(source: Source) -> list[Candidate]:
 def check_enough(source: Source) -> list[Candidate]:
     """Those that qualify, provided that every fold can have a patient with a tumour."""
     usable = [each for each in candidates_of(source) if not each.lack]
+    check_scan_count(len(usable))
     if len({each.patient.pk for each in usable if each.tumour_files}) < FOLDS:
         raise InputError(
             f"Training needs scans of at least {FOLDS} patients with a tumour, one for each fold, "

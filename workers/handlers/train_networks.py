@@ -15,6 +15,7 @@ from django.conf import settings
 
 from analysis.errors import InputError
 from analysis.imaging.archive import open_upload
+from analysis.training.counting import check_scan_count
 from trialweb.jobs.models import Job
 from trialweb.networks.candidates import FOLDS, check_enough
 from trialweb.networks.models import Cascade
@@ -86,6 +87,7 @@ def _unpack(upload: Path, folder: Path, progress: Progress) -> None:
         wanted = [each for each in members if _is_case_file(each.path)]
         if {each.path[-2] for each in wanted} != set(SUBFOLDERS):
             raise InputError("The ZIP needs NIfTI files in two folders, imagesTr and labelsTr.")
+        check_scan_count(sum(each.path[-2] == SUBFOLDERS[0] for each in wanted))
         for done, member in enumerate(wanted):
             progress(0, f"Unpacking file {done + 1:,} of {len(wanted):,}")
             subfolder, name = member.path[-2:]

@@ -15,6 +15,7 @@ from analysis.imaging.files import read_volume
 from analysis.imaging.volume import Geometry, Region, Volume
 from analysis.simulation import organ_regions, render_visit, simulate_patient, true_mask
 from analysis.simulation.placement import LIVER
+from analysis.training.counting import check_scan_count
 from analysis.training.held_out import is_test_case
 from analysis.training.liver.scans import TUMOUR, LabelledScan
 from analysis.training.liver.synthetic import Plane, tumour_shapes
@@ -80,6 +81,7 @@ def read_decathlon(folder: Path) -> Iterator[LabelledScan]:
     images, labels = (_nifti_files(folder / name) for name in ("imagesTr", "labelsTr"))
     if not images:
         raise InputError(f"{folder.name} has no NIfTI files in imagesTr. It needs imagesTr and labelsTr.")
+    check_scan_count(len(images))
     if unpaired := sorted(images.keys() ^ labels.keys()):
         raise InputError(f"{unpaired[0]} is in only one of imagesTr and labelsTr.")
     return (_read_pair(name, images[name], labels[name]) for name in sorted(images))

@@ -11,13 +11,12 @@ from analysis.errors import InputError
 from analysis.segmentation.cascade import ROLES, Networks, Progress, check_network
 from analysis.segmentation.cascade.stages import Cascade
 from analysis.segmentation.cascade.suitability import check_hounsfield
+from analysis.training.counting import check_scan_count
 from analysis.training.liver.batches import Batches, Extras
 from analysis.training.liver.fitting import Budget, device, fit
 from analysis.training.liver.scans import TUMOUR, LabelledScan, Stack
 from analysis.training.liver.scoring import Score, score_stack, summarise
 from analysis.training.liver.weights import from_onnx
-
-MOST_SCANS = 1000
 
 
 @dataclass(frozen=True)
@@ -129,8 +128,7 @@ def _gather(cases: Iterable[LabelledScan], pause: Callable[[], None]) -> list[St
     stacks: list[Stack] = []
     for case in cases:
         pause()
-        if len(stacks) == MOST_SCANS:
-            raise InputError(f"Training takes at most {MOST_SCANS} scans.")
+        check_scan_count(len(stacks) + 1)
         try:
             if case.whole:
                 check_hounsfield(case.volume)

@@ -166,6 +166,14 @@ def decathlon(tmp_path):
     return tmp_path
 
 
+def test_too_many_scans_are_refused_before_any_is_read(tmp_path):
+    (tmp_path / "imagesTr").mkdir()
+    for number in range(1001):
+        (tmp_path / "imagesTr" / f"{number}.nii").touch()
+    with pytest.raises(InputError, match="at most 1,000 scans"):
+        read_decathlon(tmp_path)
+
+
 def test_a_decathlon_folder_is_read(decathlon):
     (case,) = read_decathlon(decathlon)
     assert case.patient == "liver_1"
