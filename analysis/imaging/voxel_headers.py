@@ -1,7 +1,7 @@
 """The headers of NIfTI and NRRD files. Their free text goes no further than here."""
 
 import re
-from collections.abc import Iterator
+from io import BytesIO
 from typing import IO, Any
 
 import nrrd
@@ -28,6 +28,7 @@ _NRRD_SPACES = {
 _MILLIMETRES = {"": 1, "unknown": 1, "mm": 1, "cm": 10, "m": 1e3, "meter": 1e3, "um": 1e-3, "micron": 1e-3}
 _LABEL_INTENTS = (1002, 1003)
 _NO_GEOMETRY = "its header does not give the voxels' size and orientation, and geometry is never assumed"
+_TOO_LONG = f"its header is over the limit of {MAX_HEADER_BYTES // 2**20} MiB"
 _NOT_3D = "it is not a single 3D volume. Send each phase or echo as a file of its own"
 
 
@@ -44,8 +45,10 @@ def read_nifti_header(file: IO[bytes]) -> Header:
         raise InputError("it is half of a .hdr and .img pair. Save it as one .nii or .nii.gz file")
     if len(shape) < 3 or max(shape[3:], default=1) > 1:
         raise InputError(_NOT_3D)
-    if not 0 <= skip <= MAX_HEADER_BYTES:
+    if skip < 0:
         raise ValueError
+    if len(block) + skip > MAX_HEADER_BYTES:
+        raise InputError(_TOO_LONG)
     affine = _nifti_affine(header)[:3].T * _FROM_RAS * _MILLIMETRES[header.get_xyzt_units()[0]]
     slope, intercept = header.get_slope_inter()
     return Header(
@@ -77,7 +80,7 @@ def _nifti_affine(header: Any) -> Any:
 
 def read_nrrd_header(file: IO[bytes]) -> Header:
     """Leaves `file` where attached voxels start."""
-    fields = nrrd.read_header(_header_lines(file))
+    fields = nrrd.read_header(_header_text(file))
     signs = _NRRD_SPACES.get(fields.get("space", "").lower())
     if signs is None or not {"space directions", "space origin"} <= fields.keys():
         raise InputError(_NO_GEOMETRY)
@@ -101,11 +104,16 @@ def read_nrrd_header(file: IO[bytes]) -> Header:
     )
 
 
-def _header_lines(file: IO[bytes]) -> Iterator[bytes]:
-    left = MAX_HEADER_BYTES
-    while (line := file.readline(left)).strip():
-        left -= len(line)
-        yield line
+def _header_text(file: IO[bytes]) -> BytesIO:
+    """Up to the blank line. It is measured before any of it is parsed, which takes far longer."""
+    text = bytearray()
+    while line := file.readline(MAX_HEADER_BYTES + 1):
+        text += line
+        if len(text) > MAX_HEADER_BYTES:
+            raise InputError(_TOO_LONG)
+        if line.isspace():
+            break
+    return BytesIO(text)
 
 
 def _segments(fields: dict[str, Any]) -> dict[tuple[int, int], list[str]]:

@@ -152,6 +152,16 @@ def test_a_doubtful_file_is_refused_and_the_others_kept(tmp_path, data, cause):
     assert "Quillfeather" not in result.report.problems[0]
 
 
+def test_a_header_past_the_limit_is_refused_and_never_read_as_voxels(tmp_path):
+    header, _, voxels = nrrd_bytes(header=LPS | {"encoding": "raw"}).partition(b"\n\n")
+    commented = [header + b"\n#" + b"x" * length + b"\n\n" + voxels for length in (2**24, 2**24 - 1000)]
+    start = nibabel.Nifti1Image(CT, RAS).header
+    start["vox_offset"] = 2**24 + 16
+    result = take_in(tmp_path, [start.binaryblock + bytes(1000), *commented])
+    assert result.outcomes == ["refused", "refused", "used"] and np.array_equal(result.volume.voxels, CT.T)
+    assert all("16 MiB" in problem for problem in result.report.problems)
+
+
 def test_zipped_volumes_count_towards_the_unpacked_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(voxel_files, "MAX_UNPACKED_BYTES", CT.nbytes + 1)
     assert take_in(tmp_path, [nrrd_bytes(), nrrd_bytes(CT + 1)]).outcomes == ["used", "refused"]
