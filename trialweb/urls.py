@@ -4,6 +4,7 @@ from trialweb.api.routes import api_urls, no_such_route
 from trialweb.server.health import healthz
 from trialweb.server.metrics import metrics
 
+handler400 = "trialweb.server.oversized.bad_request"
 handler500 = "trialweb.server.outages.server_error"
 urlpatterns = [
     path("healthz", healthz),

@@ -85,7 +85,7 @@ def check_network(role: str, content: bytes) -> None:
     if role not in ROLES:
         raise InputError(f"A network's role is liver or tumour, not {role!r}.")
     if len(content) > LARGEST_NETWORK_BYTES:
-        raise InputError(f"The {role} network is over the limit of {LARGEST_NETWORK_BYTES // 2**20} MB.")
+        raise InputError(f"The {role} network is over the limit of {LARGEST_NETWORK_BYTES // 2**20} MiB.")
     _check_contents(role, content)
     network = Network(role, content)
     for size in ((96, 112), (208, 176)):

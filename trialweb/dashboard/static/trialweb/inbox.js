@@ -7,6 +7,7 @@ import { storedZip } from "./zip.js";
 // Under the server's limits, with room for the ZIP's own headers.
 const MOST_BYTES = 3.9 * 2 ** 30;
 const MOST_FILES = 50_000;
+const TOO_LARGE = `A folder goes as one upload of at most ${MOST_FILES.toLocaleString("en")} files and ${MOST_BYTES / 2 ** 30} GiB. Send it in parts.`;
 const ZIP = /\.zip$/i;
 const VOLUME = /\.(nii|nii\.gz|nrrd)$/i;
 const RF = /\.rf$/i;
@@ -63,7 +64,7 @@ async function pack(items, onProgress) {
 }
 
 async function send({ title, items, isZip }, bar) {
-  if (!isZip && !fits(items)) return { error: "It is too large for one upload. Send it in parts." };
+  if (!isZip && !fits(items)) return { error: TOO_LARGE };
   const start = isZip ? 0 : PACKING_SHARE;
   const { file, folders = "" } = isZip ? items[0] : await pack(items, (done) => (bar.value = start * done));
   const body = new FormData();

@@ -11,7 +11,7 @@ from django.core.exceptions import PermissionDenied
 from django.core.management import BaseCommand
 
 from analysis.errors import InputError
-from analysis.imaging.archive import MAX_FILES, MAX_UPLOAD_BYTES
+from analysis.imaging.archive import GIB, MAX_FILES, MAX_UPLOAD_BYTES
 from trialweb.jobs.commands import add_member_arguments, find_membership, see_through
 from trialweb.jobs.models import Job, State
 from trialweb.scans.inbox import NUMBERED_FOLDER
@@ -116,7 +116,10 @@ def _uploaded(member: Membership, root: Path, files: list[Path]) -> Job:
                 member.user, member.trial, file, path=files[0].relative_to(root).as_posix()
             )
     if len(files) > MAX_FILES or sum(path.stat().st_size for path in files) > MAX_UPLOAD_BYTES:
-        raise InputError("The folder is too large for one upload. Make a ZIP of each of its studies.")
+        raise InputError(
+            f"One upload holds at most {MAX_FILES:,} files and {MAX_UPLOAD_BYTES // GIB} GiB. "
+            "Make a ZIP of each of the folder's studies."
+        )
     with TemporaryFile(dir=settings.FILE_UPLOAD_TEMP_DIR) as packed:
         numbers: dict[str, int] = {}
         words: dict[str, int] = {}
