@@ -5,13 +5,11 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     initial = True
-
     dependencies = [
         ("jobs", "0001_initial"),
         ("trials", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
-
     operations = [
         migrations.CreateModel(
             name="Cut",
@@ -52,6 +50,9 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["-number"],
+                "constraints": [
+                    models.UniqueConstraint(models.F("trial"), models.F("number"), name="one_cut_per_number")
+                ],
             },
         ),
         migrations.CreateModel(
@@ -77,6 +78,13 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("earlier"), models.F("later"), name="one_comparison_per_pair"
+                    )
+                ]
+            },
         ),
         migrations.CreateModel(
             name="Freeze",
@@ -108,20 +116,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "abstract": False,
-            },
-        ),
-        migrations.AddConstraint(
-            model_name="cut",
-            constraint=models.UniqueConstraint(
-                models.F("trial"), models.F("number"), name="one_cut_per_number"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="comparison",
-            constraint=models.UniqueConstraint(
-                models.F("earlier"), models.F("later"), name="one_comparison_per_pair"
-            ),
+            options={"abstract": False},
         ),
     ]

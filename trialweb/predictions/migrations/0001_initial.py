@@ -5,7 +5,6 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     initial = True
-
     dependencies = [
         ("jobs", "0001_initial"),
         ("reads", "0001_initial"),
@@ -13,7 +12,6 @@ class Migration(migrations.Migration):
         ("ultrasound", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
-
     operations = [
         migrations.CreateModel(
             name="Predictor",
@@ -57,6 +55,11 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["id"],
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("trial"), models.F("number"), name="one_predictor_per_number"
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
@@ -149,6 +152,15 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("predictor"),
+                        condition=models.Q(("superseded_at", None)),
+                        name="one_current_model",
+                    )
+                ]
+            },
         ),
         migrations.AddField(
             model_name="predictor",
@@ -231,33 +243,19 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-        ),
-        migrations.AddConstraint(
-            model_name="trainedmodel",
-            constraint=models.UniqueConstraint(
-                models.F("predictor"), condition=models.Q(("superseded_at", None)), name="one_current_model"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="predictor",
-            constraint=models.UniqueConstraint(
-                models.F("trial"), models.F("number"), name="one_predictor_per_number"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="prediction",
-            constraint=models.UniqueConstraint(
-                models.F("predictor"),
-                models.F("patient"),
-                condition=models.Q(("superseded_at", None)),
-                name="one_current_prediction",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="prediction",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("label", None), ("out_of_fold", True), _connector="OR"),
-                name="never_sees_own_answer",
-            ),
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("predictor"),
+                        models.F("patient"),
+                        condition=models.Q(("superseded_at", None)),
+                        name="one_current_prediction",
+                    ),
+                    models.CheckConstraint(
+                        condition=models.Q(("label", None), ("out_of_fold", True), _connector="OR"),
+                        name="never_sees_own_answer",
+                    ),
+                ]
+            },
         ),
     ]

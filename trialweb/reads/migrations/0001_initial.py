@@ -8,13 +8,11 @@ import trialweb.trials.fields
 
 class Migration(migrations.Migration):
     initial = True
-
     dependencies = [
         ("scans", "0001_initial"),
         ("trials", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
-
     operations = [
         migrations.CreateModel(
             name="CascadeResult",
@@ -42,6 +40,11 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["id"],
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("scan"), models.F("networks"), name="one_result_per_networks"
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
@@ -84,6 +87,20 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("timepoint"),
+                        condition=models.Q(("superseded_at", None)),
+                        name="one_feature_row_per_timepoint",
+                    ),
+                    models.UniqueConstraint(
+                        models.F("patient"),
+                        condition=models.Q(("superseded_at", None), ("timepoint", None)),
+                        name="one_feature_row",
+                    ),
+                ]
+            },
         ),
         migrations.CreateModel(
             name="Lesion",
@@ -118,9 +135,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "ordering": ["id"],
-            },
+            options={"ordering": ["id"]},
         ),
         migrations.CreateModel(
             name="Measurement",
@@ -224,6 +239,16 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("lesion"),
+                        models.F("timepoint"),
+                        condition=models.Q(("superseded_at", None)),
+                        name="one_current_measurement",
+                    )
+                ]
+            },
         ),
         migrations.CreateModel(
             name="Mask",
@@ -272,6 +297,15 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("measurement"),
+                        condition=models.Q(("superseded_at", None)),
+                        name="one_current_mask",
+                    )
+                ]
+            },
         ),
         migrations.CreateModel(
             name="OrganRegion",
@@ -342,9 +376,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "ordering": ["id"],
-            },
+            options={"ordering": ["id"]},
         ),
         migrations.CreateModel(
             name="FeatureSet",
@@ -389,6 +421,14 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(("mask", None), ("region", None), _negated=True),
+                        name="features_of_something",
+                    )
+                ]
+            },
         ),
         migrations.CreateModel(
             name="Read",
@@ -422,6 +462,20 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["id"],
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("patient"), models.F("reader"), name="one_read_per_reader"
+                    ),
+                    models.UniqueConstraint(
+                        models.F("patient"),
+                        models.F("imported_reader"),
+                        condition=models.Q(("reader", None)),
+                        name="one_read_per_name",
+                    ),
+                    models.UniqueConstraint(
+                        models.F("patient"), condition=models.Q(("accepted", True)), name="one_accepted_read"
+                    ),
+                ],
             },
         ),
         migrations.CreateModel(
@@ -487,6 +541,14 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["id"],
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("read"),
+                        models.F("key"),
+                        condition=models.Q(("outcome", "")),
+                        name="one_open_proposal",
+                    )
+                ],
             },
         ),
         migrations.AddField(
@@ -560,6 +622,17 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("read"),
+                        models.F("timepoint"),
+                        models.F("criteria"),
+                        condition=models.Q(("superseded_at", None)),
+                        name="one_recorded_call",
+                    )
+                ]
+            },
         ),
         migrations.CreateModel(
             name="Signature",
@@ -607,6 +680,14 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["id"],
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("read"),
+                        models.F("timepoint"),
+                        condition=models.Q(("superseded_at", None)),
+                        name="one_current_signature",
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
@@ -643,6 +724,13 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["id"],
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("signature"),
+                        condition=models.Q(("superseded_at", None), ("is_amendment", True)),
+                        name="one_open_amendment",
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
@@ -665,6 +753,11 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("name", "patient"), name="one_digest_per_name")
+                ]
+            },
         ),
         migrations.CreateModel(
             name="Alignment",
@@ -696,82 +789,8 @@ class Migration(migrations.Migration):
                     models.UniqueConstraint(
                         models.F("prior"), models.F("scan"), name="one_alignment_per_pair"
                     )
-                ],
+                ]
             },
-        ),
-        migrations.AddConstraint(
-            model_name="cascaderesult",
-            constraint=models.UniqueConstraint(
-                models.F("scan"), models.F("networks"), name="one_result_per_networks"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="importedfeatures",
-            constraint=models.UniqueConstraint(
-                models.F("timepoint"),
-                condition=models.Q(("superseded_at", None)),
-                name="one_feature_row_per_timepoint",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="importedfeatures",
-            constraint=models.UniqueConstraint(
-                models.F("patient"),
-                condition=models.Q(("superseded_at", None), ("timepoint", None)),
-                name="one_feature_row",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="measurement",
-            constraint=models.UniqueConstraint(
-                models.F("lesion"),
-                models.F("timepoint"),
-                condition=models.Q(("superseded_at", None)),
-                name="one_current_measurement",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="mask",
-            constraint=models.UniqueConstraint(
-                models.F("measurement"), condition=models.Q(("superseded_at", None)), name="one_current_mask"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="featureset",
-            constraint=models.CheckConstraint(
-                condition=models.Q(("mask", None), ("region", None), _negated=True),
-                name="features_of_something",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="read",
-            constraint=models.UniqueConstraint(
-                models.F("patient"), models.F("reader"), name="one_read_per_reader"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="read",
-            constraint=models.UniqueConstraint(
-                models.F("patient"),
-                models.F("imported_reader"),
-                condition=models.Q(("reader", None)),
-                name="one_read_per_name",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="read",
-            constraint=models.UniqueConstraint(
-                models.F("patient"), condition=models.Q(("accepted", True)), name="one_accepted_read"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="proposal",
-            constraint=models.UniqueConstraint(
-                models.F("read"),
-                models.F("key"),
-                condition=models.Q(("outcome", "")),
-                name="one_open_proposal",
-            ),
         ),
         migrations.AddConstraint(
             model_name="organregion",
@@ -791,36 +810,5 @@ class Migration(migrations.Migration):
                 condition=models.Q(("superseded_at", None)),
                 name="one_lesion_per_name",
             ),
-        ),
-        migrations.AddConstraint(
-            model_name="recordedcall",
-            constraint=models.UniqueConstraint(
-                models.F("read"),
-                models.F("timepoint"),
-                models.F("criteria"),
-                condition=models.Q(("superseded_at", None)),
-                name="one_recorded_call",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="signature",
-            constraint=models.UniqueConstraint(
-                models.F("read"),
-                models.F("timepoint"),
-                condition=models.Q(("superseded_at", None)),
-                name="one_current_signature",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="reopening",
-            constraint=models.UniqueConstraint(
-                models.F("signature"),
-                condition=models.Q(("superseded_at", None), ("is_amendment", True)),
-                name="one_open_amendment",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="storeddigest",
-            constraint=models.UniqueConstraint(fields=("name", "patient"), name="one_digest_per_name"),
         ),
     ]

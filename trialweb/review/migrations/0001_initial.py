@@ -5,7 +5,6 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     initial = True
-
     dependencies = [
         ("reads", "0001_initial"),
         ("scans", "0001_initial"),
@@ -13,7 +12,6 @@ class Migration(migrations.Migration):
         ("ultrasound", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
-
     operations = [
         migrations.CreateModel(
             name="Adjudication",
@@ -61,6 +59,13 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["id"],
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("patient"),
+                        condition=models.Q(("superseded_at", None)),
+                        name="one_current_adjudication",
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
@@ -126,9 +131,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "abstract": False,
-            },
+            options={"abstract": False},
         ),
         migrations.CreateModel(
             name="Query",
@@ -245,10 +248,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "verbose_name_plural": "queries",
-                "ordering": ["id"],
-            },
+            options={"verbose_name_plural": "queries", "ordering": ["id"]},
         ),
         migrations.CreateModel(
             name="QueryMessage",
@@ -283,9 +283,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "ordering": ["id"],
-            },
+            options={"ordering": ["id"]},
         ),
         migrations.CreateModel(
             name="Reconciliation",
@@ -343,9 +341,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "ordering": ["id"],
-            },
+            options={"ordering": ["id"]},
         ),
         migrations.CreateModel(
             name="ScanNotDone",
@@ -379,22 +375,15 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-        ),
-        migrations.AddConstraint(
-            model_name="adjudication",
-            constraint=models.UniqueConstraint(
-                models.F("patient"),
-                condition=models.Q(("superseded_at", None)),
-                name="one_current_adjudication",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="scannotdone",
-            constraint=models.UniqueConstraint(
-                models.F("patient"),
-                models.F("due_day"),
-                condition=models.Q(("superseded_at", None)),
-                name="one_not_done",
-            ),
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("patient"),
+                        models.F("due_day"),
+                        condition=models.Q(("superseded_at", None)),
+                        name="one_not_done",
+                    )
+                ]
+            },
         ),
     ]

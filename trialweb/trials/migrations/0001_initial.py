@@ -11,11 +11,7 @@ import trialweb.trials.models.trials
 
 class Migration(migrations.Migration):
     initial = True
-
-    dependencies = [
-        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
-    ]
-
+    dependencies = [migrations.swappable_dependency(settings.AUTH_USER_MODEL)]
     operations = [
         migrations.CreateModel(
             name="Trial",
@@ -89,9 +85,7 @@ class Migration(migrations.Migration):
                     models.ManyToManyField(editable=False, related_name="+", to=settings.AUTH_USER_MODEL),
                 ),
             ],
-            options={
-                "ordering": ["name", "id"],
-            },
+            options={"ordering": ["name", "id"]},
         ),
         migrations.CreateModel(
             name="Site",
@@ -112,6 +106,13 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["name"],
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("trial"),
+                        django.db.models.functions.text.Lower("name"),
+                        name="one_site_per_name",
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
@@ -149,6 +150,13 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["code"],
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("trial"),
+                        django.db.models.functions.text.Lower("code"),
+                        name="one_patient_per_code",
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
@@ -199,6 +207,13 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("trial"), models.F("user"), name="one_membership_per_user"
+                    )
+                ]
+            },
         ),
         migrations.CreateModel(
             name="Invitation",
@@ -243,9 +258,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "abstract": False,
-            },
+            options={"abstract": False},
         ),
         migrations.CreateModel(
             name="Covariates",
@@ -285,7 +298,7 @@ class Migration(migrations.Migration):
                         condition=models.Q(("superseded_at", None)),
                         name="one_current_covariates",
                     )
-                ],
+                ]
             },
         ),
         migrations.CreateModel(
@@ -393,7 +406,7 @@ class Migration(migrations.Migration):
                         condition=models.Q(("superseded_at", None)),
                         name="one_current_course",
                     )
-                ],
+                ]
             },
         ),
         migrations.CreateModel(
@@ -459,7 +472,7 @@ class Migration(migrations.Migration):
                         condition=models.Q(("superseded_at", None)),
                         name="one_seat_per_member",
                     ),
-                ],
+                ]
             },
         ),
         migrations.CreateModel(
@@ -521,25 +534,7 @@ class Migration(migrations.Migration):
                         condition=models.Q(("date", None), ("study_day", None), _connector="OR"),
                         name="date_or_study_day",
                     ),
-                ],
+                ]
             },
-        ),
-        migrations.AddConstraint(
-            model_name="site",
-            constraint=models.UniqueConstraint(
-                models.F("trial"), django.db.models.functions.text.Lower("name"), name="one_site_per_name"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="patient",
-            constraint=models.UniqueConstraint(
-                models.F("trial"), django.db.models.functions.text.Lower("code"), name="one_patient_per_code"
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="membership",
-            constraint=models.UniqueConstraint(
-                models.F("trial"), models.F("user"), name="one_membership_per_user"
-            ),
         ),
     ]

@@ -5,13 +5,11 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     initial = True
-
     dependencies = [
         ("reads", "0001_initial"),
         ("trials", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
-
     operations = [
         migrations.CreateModel(
             name="Phantom",
@@ -53,6 +51,15 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["scanner", "setting", "id"],
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("trial"),
+                        models.F("scanner"),
+                        models.F("setting"),
+                        condition=models.Q(("superseded_at", None)),
+                        name="one_phantom",
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
@@ -93,6 +100,14 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["id"],
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("timepoint"),
+                        models.F("scanner"),
+                        condition=models.Q(("superseded_at", None)),
+                        name="one_recording",
+                    )
+                ],
             },
         ),
         migrations.CreateModel(
@@ -132,6 +147,16 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("read"),
+                        models.F("recording"),
+                        condition=models.Q(("superseded_at", None)),
+                        name="one_outline",
+                    )
+                ]
+            },
         ),
         migrations.CreateModel(
             name="Spectra",
@@ -166,39 +191,12 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-        ),
-        migrations.AddConstraint(
-            model_name="phantom",
-            constraint=models.UniqueConstraint(
-                models.F("trial"),
-                models.F("scanner"),
-                models.F("setting"),
-                condition=models.Q(("superseded_at", None)),
-                name="one_phantom",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="recording",
-            constraint=models.UniqueConstraint(
-                models.F("timepoint"),
-                models.F("scanner"),
-                condition=models.Q(("superseded_at", None)),
-                name="one_recording",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="outline",
-            constraint=models.UniqueConstraint(
-                models.F("read"),
-                models.F("recording"),
-                condition=models.Q(("superseded_at", None)),
-                name="one_outline",
-            ),
-        ),
-        migrations.AddConstraint(
-            model_name="spectra",
-            constraint=models.UniqueConstraint(
-                models.F("outline"), models.F("phantom"), name="one_result_per_phantom"
-            ),
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("outline"), models.F("phantom"), name="one_result_per_phantom"
+                    )
+                ]
+            },
         ),
     ]
