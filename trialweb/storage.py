@@ -58,10 +58,10 @@ class LocalStorage(FileSystemStorage):
     def _save(self, name: str, content: "File[Any]") -> str:
         draft = Path(self.path(f"{DRAFTS}/{uuid.uuid4().hex}"))
         try:
-            super()._save(str(draft.relative_to(self.location)), content)  # type: ignore[misc]
+            for folder in [*reversed(Path(name).parents), DRAFTS]:
+                Path(self.path(str(folder))).mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._write(draft, content)
             flush(draft)
-            for folder in reversed(Path(name).parents):
-                Path(self.path(str(folder))).mkdir(mode=0o700, exist_ok=True)
             draft.replace(self.path(name))
             # A name lives in its folder, and a power cut must not leave a row that names nothing.
             for folder in Path(name).parents:
@@ -69,6 +69,19 @@ class LocalStorage(FileSystemStorage):
         finally:
             draft.unlink(missing_ok=True)
         return name
+
+    def _write(self, draft: Path, content: "File[Any]") -> None:
+        if isinstance(content, TemporaryUploadedFile):
+            content.flush()
+            # It may be on another disk, or have been swept from `tmp/` while a long job held it open.
+            with suppress(OSError):
+                # Its age decides when a stored file without a row is deleted.
+                os.utime(content.temporary_file_path())
+                os.link(content.temporary_file_path(), draft)
+                return
+            # Django's own move to a full disk can cut a file short without an error.
+            content = File(content)
+        super()._save(str(draft.relative_to(self.location)), content)  # type: ignore[misc]
 
 
 def flush(path: Path) -> None:
@@ -92,7 +105,7 @@ def store(content: IO[bytes], suffix: str, *, digest: str = "") -> str:
 
 
 def keep(name: str, content: IO[bytes]) -> str:
-    """An upload or a `scratch_file` is moved into a folder on its own disk, not copied."""
+    """An upload or a `scratch_file` is not copied into a folder on its own disk, so write no more to it."""
     content.seek(0)
     return default_storage.save(
         name, content if isinstance(content, TemporaryUploadedFile) else File(content)

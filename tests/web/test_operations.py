@@ -1,8 +1,10 @@
 """An administrator's slips, and what a killed process leaves behind."""
 
+import errno
 import gzip
 import json
 import os
+import resource
 import time
 from contextlib import suppress
 from io import BytesIO, StringIO
@@ -24,9 +26,10 @@ from trialweb.cuts.ledger import Ledger
 from trialweb.cuts.manifest import Manifest
 from trialweb.data_folder import remove_abandoned_files
 from trialweb.imports.services import start_import
+from trialweb.jobs.commands import find_membership
 from trialweb.server import configuration, joining
 from trialweb.server.management.commands import serve
-from trialweb.storage import StorageUnavailable, files_in
+from trialweb.storage import StorageUnavailable, files_in, keep, scratch_file
 from workers import sweep
 
 
@@ -60,6 +63,15 @@ def test_a_worker_with_a_disk_of_its_own_is_refused(settings, tmp_path):
         joining.settle_in()
     call_command("adopt", "storage", stdout=StringIO())
     joining.settle_in()
+
+
+def test_a_command_that_lacks_the_servers_storage_stores_nothing(settings, tmp_path, cast):
+    joining.settle_in()
+    assert find_membership(cast.manager.username, cast.trial.name).user == cast.manager
+    own = settings.STORAGES["default"] | {"OPTIONS": {"location": tmp_path / "own"}}
+    settings.STORAGES = settings.STORAGES | {"default": own}
+    with pytest.raises(InputError, match="not the one that holds"):
+        call_command("intake", tmp_path / "own", user=cast.manager.username, trial=cast.trial.name)
 
 
 def test_the_wrong_database_sweeps_no_files_away():
@@ -102,6 +114,39 @@ def test_a_killed_processs_draft_goes_once_it_is_old(tmp_path, monkeypatch):
     age(draft, 2)
     sweep.tidy_the_storage()
     assert not draft.exists()
+
+
+@pytest.mark.parametrize("is_swept", [False, True])
+def test_a_file_staged_by_a_long_job_is_stored_as_new(is_swept):
+    with scratch_file() as file:
+        file.write(b"voxels")
+        file.flush()
+        age(file.temporary_file_path(), 2)
+        if is_swept:
+            sweep.clear_temporary_files()
+        stored = Path(default_storage.path(keep("inbox/a-0.npy", file)))
+    assert stored.read_bytes() == b"voxels"
+    assert time.time() - stored.stat().st_mtime < 60
+
+
+def test_another_disk_that_fills_at_a_files_last_bytes_stores_nothing(monkeypatch):
+    def across_disks(*_):
+        raise OSError(errno.EXDEV, "Another disk")
+
+    monkeypatch.setattr(os, "rename", across_disks)
+    monkeypatch.setattr(os, "link", across_disks)
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with scratch_file() as file:
+        file.write(bytes(2**22 + 100))
+        file.flush()
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2**22 + 50, usual[1]))
+        try:
+            with pytest.raises(OSError, match="too large"):
+                keep("ab/cd.npy", file)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+        assert files_in("ab") == files_in("drafts") == []
+        assert default_storage.size(keep("ab/cd.npy", file)) == 2**22 + 100
 
 
 def test_an_unpacked_upload_goes_after_a_day(tmp_path):

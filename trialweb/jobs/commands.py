@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import OperationalError, ProgrammingError
 
 from analysis.errors import InputError
+from trialweb import ties
 from trialweb.accounts.models import User
 from trialweb.jobs import leases
 from trialweb.jobs.models import Job, State
@@ -34,7 +35,16 @@ def find_membership(username: str, trial: str) -> Membership:
     if len(found) != 1:
         known = ", ".join(f"{each.trial_id} ({each.trial})" for each in own) or "none"
         raise InputError(f'"{trial}" does not name one of the trials of {username}, which are: {known}.')
+    _check_storage()
     return found[0]
+
+
+def _check_storage() -> None:
+    """A command that lacks the server's variables would keep files where the server never finds them."""
+    try:
+        ties.check_storage()
+    except OSError as error:
+        raise InputError(str(error)) from error
 
 
 def see_through(job: Job) -> None:
