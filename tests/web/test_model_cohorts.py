@@ -1,6 +1,7 @@
 """Which patients and columns a design takes, and how models are ranked."""
 
 from copy import deepcopy
+from dataclasses import replace
 
 import pytest
 from scipy.stats import norm
@@ -145,6 +146,10 @@ def test_the_leaderboard_corrects_for_every_model_tried_even_when_removed(cast):
     assert best.gain.difference == pytest.approx(alone.difference)
     assert best.corrected_p == pytest.approx(min(1, 3 * 2 * norm.sf(norm.isf(alone.p_value / 2) / 1.5**0.5)))
     assert "the best of 3 tried, is not shown to be better than size change" in board.verdict
+    lost = replace(best, gain=replace(best.gain, difference=-0.09, low=-0.2, high=0.02), corrected_p=1)
+    said = replace(board, standings=[lost]).verdict
+    assert "−0.09, 95% CI −0.20 to +0.02" in said
+    assert "p = 1.00" in said
 
 
 def test_no_verdict_is_given_against_the_size_change_that_settles_the_outcome(cast):

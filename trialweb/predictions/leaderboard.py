@@ -9,6 +9,7 @@ from analysis.evaluation.contest import SIGNIFICANCE, contest
 from analysis.evaluation.roc import AucDifference
 from trialweb.predictions.design import BASELINE, FIRST, SIZE_CHANGE
 from trialweb.predictions.models import Prediction, Predictor, TrainedModel
+from trialweb.predictions.wording import gain_in_words, p_in_words
 from trialweb.trials.models import CURRENT, Trial
 
 # With fewer patients in either outcome group, an AUC says nothing.
@@ -50,16 +51,15 @@ class Leaderboard:
         best = next((each for each in self.standings if each.gain), None)
         if self.first.outcome.settled_at_first_visit:
             return "This outcome is read off the same scans as size change, so there is no verdict."
-        if best is None or best.gain is None:
+        if best is None or best.gain is None or best.corrected_p is None:
             return "No model can be compared with size change on the same patients yet."
         gain, finding = best.gain, "better" if best.beats_size else "not shown to be better"
         of_many, corrected = (
             (f", the best of {self.tried} tried,", ", corrected") if self.tried > 1 else ("", "")
         )
         return (
-            f"{best.predictor}{of_many} is {finding} than size change: its AUC differs by "
-            f"{gain.difference:+.2f} (95% interval {gain.low:+.2f} to {gain.high:+.2f}) "
-            f"on {best.shared} patients; p = {best.corrected_p:.2g}{corrected}."
+            f"{best.predictor}{of_many} is {finding} than size change on {best.shared} patients "
+            f"(AUC difference {gain_in_words(gain)}; {p_in_words(best.corrected_p)}{corrected})."
         )
 
 

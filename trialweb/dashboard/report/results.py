@@ -5,6 +5,7 @@ from trialweb.dashboard.figures.features import FALSE_DISCOVERY_RATE
 from trialweb.dashboard.report.phrases import counted
 from trialweb.predictions.leaderboard import leaderboards, tried_beside
 from trialweb.predictions.models import Predictor, TrainedModel
+from trialweb.predictions.wording import gain_in_words, p_in_words
 
 MEASURES = (
     "AUC, empirical and binormal; sensitivity at 80% and 90% specificity; accuracy beside the majority rate; "
@@ -41,7 +42,7 @@ def result_facts(predictor: Predictor, stored: TrainedModel) -> dict[str, str]:
 
 def _with_limits(estimate: Estimate | None, form: str = ".2f") -> str:
     return (
-        f"{estimate.value:{form}} ({estimate.low:{form}} to {estimate.high:{form}})"
+        f"{estimate.value:{form}} ({estimate.low:{form}} to {estimate.high:{form}})".replace("-", "−")
         if estimate
         else "undefined"
     )
@@ -96,15 +97,14 @@ def _comparisons(predictor: Predictor, evaluation: Evaluation) -> dict[str, str]
             facts["control"] += " They did worse than chance, so that gain is over 0.5."
     standings = (each for board in leaderboards(predictor.trial) for each in board.standings)
     own = next((each for each in standings if each.predictor == predictor), None)
-    if own and own.gain:
+    if own and own.gain and own.corrected_p is not None:
         methods.append(
             "Out-of-fold scores were set against size change by DeLong's paired test, with Bonferroni's "
             "correction."
         )
         facts["size_change"] = (
-            f"AUC minus that of size change: {own.gain.difference:+.2f} ({own.gain.low:+.2f} to "
-            f"{own.gain.high:+.2f}) "
-            f"on {own.shared} patients; corrected p = {own.corrected_p:.2g}."
+            f"AUC minus that of size change: {gain_in_words(own.gain)}, "
+            f"on {own.shared} patients; corrected {p_in_words(own.corrected_p)}."
         )
     return facts | {
         "comparison_method": " ".join(methods) or "No comparison with another model was made.",

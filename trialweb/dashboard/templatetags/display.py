@@ -17,6 +17,7 @@ from analysis.prediction.results import Estimate
 from analysis.tables.mapping import row_ranges
 from trialweb.dashboard.figures.base import STALE, Figure, category_class, marked
 from trialweb.dashboard.patient.ultrasound import size_mm
+from trialweb.predictions.wording import p_in_words
 from trialweb.reads.cases import Case
 from trialweb.reads.listing import Chip
 from trialweb.reads.states import visit_states
@@ -113,9 +114,7 @@ def share(value: float | None) -> str:
 
 @register.filter
 def p_value(value: float | None) -> str:
-    if value is None:
-        return DASH
-    return "p < 0.001" if value < 0.001 else f"p = {value:.{3 if value < 0.1 else 2}f}"
+    return DASH if value is None else p_in_words(value)
 
 
 @register.filter

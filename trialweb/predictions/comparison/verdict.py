@@ -7,6 +7,7 @@ from trialweb.predictions.comparison.entries import SIZE_CHANGE, TOO_EARLY
 from trialweb.predictions.comparison.methods import MODEL, Comparison
 from trialweb.predictions.design import BASELINE, ULTRASOUND
 from trialweb.predictions.leaderboard import FEWEST_PER_OUTCOME
+from trialweb.predictions.wording import gain_in_words, p_in_words
 
 
 class Verdict:
@@ -58,8 +59,7 @@ def _figures(comparison: Comparison) -> str:
     contests = comparison.contests
     name = min(contests, key=lambda each: (contests[each].won, each != SIZE_CHANGE, contests[each].gain.low))
     gain, p_value = contests[name].gain, contests[name].corrected_p
-    limits = f"{gain.difference:+.2f}, 95% CI {gain.low:+.2f} to {gain.high:+.2f}".replace("-", "−")
-    chance = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+    limits, chance = gain_in_words(gain), p_in_words(p_value)
     if comparison.tried > 1:
         chance += f", corrected as the best of {comparison.tried} models"
     worse = ", which favours the rival" if gain.difference < 0 and p_value < SIGNIFICANCE else ""
