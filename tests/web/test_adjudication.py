@@ -261,8 +261,10 @@ def test_an_adjudicator_sees_no_names_and_signs_on_the_page(panel, client):
 def test_the_api_assigns_and_decides(panel, client):
     patient, records = panel.disputed(), f"/api/v1/trials/{panel.trial.pk}/records/"
     other = panel.signer("other", "adjudicator")
+    other.set_password(password := f" {PASSWORD} ")
+    other.save()
     client.force_login(panel.coordinator)
-    asked = {"patients": [patient.pk], "members": ["other"], "seat": "adjudicator", "reason": "Away"}
+    asked = {"patients": [patient.pk], "members": ["Other"], "seat": "adjudicator", "reason": "Away"}
     assert client.post(records + "assignments", asked, "application/json").json()[0]["member"] == "other"
     address = f"{records}adjudications/{patient.adjudications.get().pk}"
     client.force_login(panel.judge)
@@ -271,7 +273,7 @@ def test_the_api_assigns_and_decides(panel, client):
     shown = client.get(address).json()
     assert [each["name"] for each in shown["reads"]] == ["Read A", "Read B"]
     read = next(each["read"] for each in shown["reads"] if each["values"]["best-response"] == "PD")
-    choice = {"read": read, "reason": "Grown", "password": PASSWORD, "seen_hash": shown["seen_hash"]}
+    choice = {"read": read, "reason": "Grown", "password": password, "seen_hash": shown["seen_hash"]}
     assert client.post(address + "/decision", choice, "application/json").status_code == 200
     assert client.get(records + "adjudications").json()["items"][0]["decision"]["read"] == read
     assert accepted(patient) == "bob"

@@ -210,6 +210,8 @@ class TestTrailOfMasks:
     def test_it_is_closed_to_other_sites_and_opens_no_other_patients_prediction(self, client, cast, patient):
         south, other = cast.member("south", "statistician", "South"), cast.trial.patients.get(code="C01")
         own = patient.predictions.get(predictor__number=1).pk
+        assert "no-store" in trail(client, south, other, 1)["Cache-Control"]
+        assert "no model with that number" in trail(client, south, other, 99).json()["detail"]
         assert trail(client, south, other, 1).status_code == 200
         assert trail(client, south, patient, 1).status_code == 404
         assert trail(client, south, other, 1, prediction=own).status_code == 404

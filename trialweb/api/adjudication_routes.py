@@ -8,9 +8,9 @@ from django.views.decorators.debug import sensitive_variables
 from ninja import Field, Query, Schema
 
 from analysis.errors import InputError
-from trialweb.accounts.models import User
+from trialweb.accounts.models import User, fold
 from trialweb.api.access import RECORDS, Access, OfPatient, WithHistory, found, narrowed, private_router
-from trialweb.api.inputs import Id, In, Reason, ReasonIn
+from trialweb.api.inputs import Id, In, Password, Reason, ReasonIn
 from trialweb.api.paging import Page
 from trialweb.reads.models import Read
 from trialweb.review.adjudication import adjudicate, sides_of, visible_adjudications
@@ -79,7 +79,7 @@ class AdjudicationFilters(OfPatient):
 
 class DecisionIn(ReasonIn):
     read: Id
-    password: str = Field(repr=False)
+    password: Password
     seen_hash: str
 
 
@@ -95,10 +95,10 @@ def assign_members(request: HttpRequest, trial_id: int, asked: AssignmentsIn) ->
     patients = access.patients.in_bulk(asked.patients)
     for missing in set(asked.patients) - patients.keys():
         found(access.patients, missing)
-    members = {each.username: each for each in User.objects.filter(memberships__trial=access.trial)}
-    for name in set(asked.members) - members.keys():
-        raise InputError(f"This trial has no member named {name!r}.")
-    users = [members[name] for name in asked.members]
+    members = {fold(each.username): each for each in User.objects.filter(memberships__trial=access.trial)}
+    if unknown := [name for name in asked.members if fold(name) not in members]:
+        raise InputError(f"This trial has no member named {unknown[0]!r}.")
+    users = [members[fold(name)] for name in asked.members]
     return share_out(access.user, patients.values(), users, asked.seat.value, reason=asked.reason or "")
 
 

@@ -1,11 +1,10 @@
 """/api/v1/trials/{id}/images: a read's images, masks and measurements as a ZIP."""
 
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
-from django.views.decorators.cache import never_cache
-from ninja import Router, Schema
-from ninja.decorators import decorate_view
+from ninja import Schema
 from ninja.errors import HttpError
 
+from trialweb.api.access import private_router
 from trialweb.api.auth import caller_of
 from trialweb.api.contract import answers_with_file
 from trialweb.jobs.models import State
@@ -13,7 +12,7 @@ from trialweb.reads.exports import ImageExport
 from trialweb.trials.models import Patient, Timepoint
 from trialweb.trials.roles import Right
 
-router = Router(tags=["Images"])
+router = private_router("Images")
 
 
 class ProgressOut(Schema):
@@ -30,7 +29,6 @@ class RefusalOut(Schema):
     response={202: ProgressOut, 409: RefusalOut},
     openapi_extra=answers_with_file("application/zip"),
 )
-@decorate_view(never_cache)
 def export_images(
     request: HttpRequest, trial_id: int, patient: str, timepoint: str, reader: str = ""
 ) -> HttpResponseBase:

@@ -36,6 +36,11 @@ Hundredths = Annotated[Decimal, Field(max_digits=8, decimal_places=2)]
 Reason = Annotated[
     str, StringConstraints(min_length=1, max_length=500), Field(description="Kept in the audit trail.")
 ]
+Password = Annotated[
+    str,
+    StringConstraints(strip_whitespace=False),
+    Field(repr=False, json_schema_extra={"format": "password"}),
+]
 
 
 class In(BaseModel):

@@ -123,9 +123,9 @@ def correct_mask(request: HttpRequest, trial_id: int, mask_id: int, paint: Paint
 
 @router.post(MASK + "/accept", response=MaskOut)
 def accept_mask(request: HttpRequest, trial_id: int, mask_id: int) -> Mask:
+    """In an amendment, the answer is a new version of the mask."""
     access = Access(request, trial_id, Right.READ, limited=True)
-    mask_editing.accept_mask(access.user, access.find(Mask, mask_id))
-    return access.find(Mask, mask_id)
+    return mask_editing.accept_mask(access.user, access.find(Mask, mask_id))
 
 
 @router.post(MASK + "/redo", response={202: MaskOut})

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from ninja import Query, Schema, Status
 from ninja.errors import HttpError
 from pydantic import ConfigDict
@@ -20,7 +20,7 @@ from trialweb.predictions.choices import suggested_design
 from trialweb.predictions.leaderboard import Standing, leaderboards
 from trialweb.predictions.models import Predictor
 from trialweb.predictions.refresh import statuses
-from trialweb.predictions.visibility import visible_predictors, visible_problem
+from trialweb.predictions.visibility import visible_predictor, visible_predictors, visible_problem
 from trialweb.trials.models import Membership, Patient
 from trialweb.trials.roles import Right
 
@@ -124,7 +124,7 @@ def train_weekly_models(request: HttpRequest, trial_id: int, choices: WeeklyIn) 
 def read_model(request: HttpRequest, trial_id: int, number: int) -> Json:
     """`state` is waiting, training, current, locked, cancelled, failed or refused."""
     membership = _reading(request, trial_id)
-    predictor = _find(membership, number)
+    predictor = find_model(membership, number)
     codes = Patient.objects.visible_to(membership.user).filter(trial=trial_id).values_list("pk", "code")
     body = _summaries(membership, [predictor])[0] | {
         name: {code: reasons[str(pk)] for pk, code in codes if str(pk) in reasons}
@@ -144,14 +144,14 @@ def read_model(request: HttpRequest, trial_id: int, number: int) -> Json:
 @router.post(ONE + "/cancel", response={202: Json})
 def cancel_model(request: HttpRequest, trial_id: int, number: int) -> Any:
     membership = _training(request, trial_id)
-    services.cancel_training(membership.user, predictor := _find(membership, number))
+    services.cancel_training(membership.user, predictor := find_model(membership, number))
     return _accepted(membership, predictor)
 
 
 @router.post(ONE + "/resume", response={202: Json})
 def resume_model(request: HttpRequest, trial_id: int, number: int) -> Any:
     membership = _training(request, trial_id)
-    services.resume_training(membership.user, predictor := _find(membership, number))
+    services.resume_training(membership.user, predictor := find_model(membership, number))
     return _accepted(membership, predictor)
 
 
@@ -159,14 +159,14 @@ def resume_model(request: HttpRequest, trial_id: int, number: int) -> Any:
 def lock_model(request: HttpRequest, trial_id: int, number: int, seen: LockIn) -> Any:
     """For good. `model_id` is that of the trained model which you looked at."""
     membership = _training(request, trial_id)
-    services.lock_model(membership.user, predictor := _find(membership, number), seen.model_id)
+    services.lock_model(membership.user, predictor := find_model(membership, number), seen.model_id)
     return _accepted(membership, predictor)
 
 
 @router.post(ONE + "/validate", response={202: Json})
 def validate_model(request: HttpRequest, trial_id: int, number: int, on: ValidationIn) -> Any:
     """Apply a locked model to another trial. That opens two trials, so no token can do it."""
-    source = _find(_reading(request, trial_id), number)
+    source = find_model(_reading(request, trial_id), number)
     caller_of(request).require_browser("A token opens one trial, and this needs two.")
     membership = _training(request, on.trial)
     return _accepted(membership, services.validate_on(membership.user, source, membership.trial))
@@ -175,26 +175,26 @@ def validate_model(request: HttpRequest, trial_id: int, number: int, on: Validat
 @router.delete(ONE, response={204: None})
 def remove_model(request: HttpRequest, trial_id: int, number: int) -> Any:
     membership = _training(request, trial_id)
-    services.remove_predictor(membership.user, _find(membership, number))
+    services.remove_predictor(membership.user, find_model(membership, number))
     return Status(204, None)
 
 
 @router.get(ONE + "/model.json", response=Json)
 def download_model(request: HttpRequest, trial_id: int, number: int) -> HttpResponse:
     membership = caller_of(request).membership_for(trial_id, Right.EXPORT)
-    return model_files.model_file(membership, _find(membership, number))
+    return model_files.model_file(membership, find_model(membership, number))
 
 
 @router.get(ONE + "/features.csv", openapi_extra=answers_with_file("text/csv"))
 def download_feature_tests(request: HttpRequest, trial_id: int, number: int) -> HttpResponse:
     membership = caller_of(request).membership_for(trial_id, Right.EXPORT)
-    return model_files.feature_tests_file(membership, _find(membership, number))
+    return model_files.feature_tests_file(membership, find_model(membership, number))
 
 
 @router.get(ONE + "/inputs.csv", openapi_extra=answers_with_file("text/csv"))
 def download_inputs(request: HttpRequest, trial_id: int, number: int) -> HttpResponse:
     membership = caller_of(request).membership_for(trial_id, Right.EXPORT)
-    return model_files.inputs_file(membership, _find(membership, number))
+    return model_files.inputs_file(membership, find_model(membership, number))
 
 
 def _reading(request: HttpRequest, trial_id: int) -> Membership:
@@ -205,11 +205,11 @@ def _training(request: HttpRequest, trial_id: int) -> Membership:
     return caller_of(request).membership_for(trial_id, Right.TRAIN)
 
 
-def _find(membership: Membership, number: int) -> Predictor:
-    for predictor in visible_predictors(membership):
-        if predictor.number == number:
-            return predictor
-    raise HttpError(404, "This trial has no model with that number.")
+def find_model(membership: Membership, number: int) -> Predictor:
+    try:
+        return visible_predictor(membership, number)
+    except Http404:
+        raise HttpError(404, "This trial has no model with that number.") from None
 
 
 def _accepted(membership: Membership, predictor: Predictor) -> Any:

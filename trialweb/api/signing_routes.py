@@ -1,14 +1,13 @@
 """/api/v1/trials/{id}/records: signing and amending the visits of a central review."""
 
 import datetime
-from typing import Annotated, Any
+from typing import Any
 
 from django.http import HttpRequest
 from ninja import Field, Query, Schema, Status
-from pydantic import StringConstraints
 
 from trialweb.api.access import RECORDS, Access, WithHistory, private_router
-from trialweb.api.inputs import IdInQuery, In, Reason, ReasonIn
+from trialweb.api.inputs import IdInQuery, In, Password, Reason, ReasonIn
 from trialweb.api.paging import Page
 from trialweb.reads.models import Signature
 from trialweb.reads.states import State
@@ -57,9 +56,7 @@ class OverrideIn(In):
 
 
 class SignatureIn(In):
-    password: Annotated[str, StringConstraints(strip_whitespace=False)] = Field(
-        repr=False, json_schema_extra={"format": "password"}
-    )
+    password: Password
     seen_hash: str = Field(description="The `content_hash` that you were shown.")
     no_disease: bool = Field(False, description="Confirms that a baseline without lesions shows no disease.")
     overrides: dict[str, OverrideIn] = Field({}, description="By criteria, where you sign another call.")

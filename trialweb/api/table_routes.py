@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils import timezone
-from django.views.decorators.cache import never_cache
 from msgspec import Raw, json
-from ninja import Field, Router, Schema
+from ninja import Field, Schema
 from ninja.errors import HttpError
 
+from trialweb.api.access import private_router
 from trialweb.api.auth import caller_of
 from trialweb.api.downloads import file_download, file_name
 from trialweb.exports import TABLES, Selection
@@ -19,8 +19,7 @@ from trialweb.exports.formats import FORMATS
 from trialweb.exports.query import Query
 from trialweb.trials.roles import Right
 
-router = Router(tags=["Tables"])
-router.add_decorator(never_cache, mode="view")
+router = private_router("Tables")
 
 ZIP = "application/zip"
 

@@ -3,16 +3,17 @@
 from datetime import datetime
 from typing import Any
 
-from django.http import Http404, HttpRequest
-from django.shortcuts import get_object_or_404
-from ninja import Router, Schema
+from django.http import HttpRequest
+from ninja import Schema
+from ninja.errors import HttpError
 
+from trialweb.api.access import private_router
 from trialweb.api.auth import caller_of
+from trialweb.api.model_routes import find_model
 from trialweb.api.trail import Step, Trail, predictions_of
-from trialweb.predictions.visibility import visible_predictor
 from trialweb.trials.models import Patient
 
-router = Router(tags=["Models"])
+router = private_router("Models")
 
 
 class StepOut(Schema):
@@ -37,9 +38,11 @@ def read_trail(
     """
     caller = caller_of(request)
     membership = caller.membership_for(trial_id)
-    whose = get_object_or_404(Patient.objects.visible_to(caller.user), trial=trial_id, code=patient)
-    made = predictions_of(visible_predictor(membership, number), whose)
+    whose = Patient.objects.visible_to(caller.user).filter(trial=trial_id, code=patient).first()
+    if whose is None:
+        raise HttpError(404, "This trial has no such patient that is open to you.")
+    made = predictions_of(find_model(membership, number), whose)
     found = (made if prediction is None else made.filter(pk=prediction)).first()
     if found is None:
-        raise Http404
+        raise HttpError(404, "This model has no such prediction for the patient.")
     return Trail(membership, whose, found).steps()

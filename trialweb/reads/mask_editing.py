@@ -38,7 +38,7 @@ def correct_mask(actor: User, mask: Mask, slices: Runs) -> Mask:
         return put_mask(change, corrected)
 
 
-def accept_mask(actor: User, mask: Mask) -> None:
+def accept_mask(actor: User, mask: Mask) -> Mask:
     with reader_change(actor, mask.measurement.timepoint) as change:
         _check_current(actor, mask)
         if current_signature(mask.measurement.lesion.read_id, mask.measurement.timepoint):
@@ -47,6 +47,7 @@ def accept_mask(actor: User, mask: Mask) -> None:
             mask = mask.measurement.masks.get(CURRENT)
         if Mask.objects.filter(pk=mask.pk, accepted_by=None).update(accepted_by=actor):
             change.log("mask accepted", mask, after={"file": mask.file, "method": mask.method})
+        return Mask.objects.get(pk=mask.pk)
 
 
 def redo_mask(actor: User, mask: Mask, segmenter: str = "") -> None:

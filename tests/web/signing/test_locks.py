@@ -72,6 +72,16 @@ def test_features_stay_as_signed_through_an_amendment(desk, cast):
     assert [mask.volume_mm3 for mask in desk.signed.masks.values()] == [7000]
 
 
+def test_accepting_a_mask_in_an_amendment_answers_with_the_accepted_one(desk, cast, client):
+    cast.featured(desk.visit(-7), 24, (7000, 50, 10))
+    desk.sign(-7)
+    desk.amend(-7)
+    client.force_login(desk.reader)
+    address = f"/api/v1/trials/{cast.trial.pk}/records/masks/{desk.finding(-7).masks.get().pk}/accept"
+    answer = client.post(address).json()
+    assert (answer["accepted_by"], answer["superseded_at"]) == (desk.reader.username, None)
+
+
 def test_an_ultrasound_outline_is_locked_and_counts_as_signed(desk, cast):
     recording = ultrasound.add_recording(
         cast.coordinator, desk.visit(-7), tissue(1), phantom=phantom_for(cast)
