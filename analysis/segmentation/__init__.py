@@ -62,9 +62,7 @@ def segment_lesion(
     InputError
         If a line cannot be used, as `place_marking` finds, or the scan does not suit the method.
     """
-    module = _method_for(volume, method)
-    patch = cut_patch(volume, place_marking(volume.geometry, long_axis, short_axis))
-    return measured_part(patch.to_region(module.segment(patch)), volume)
+    return measured_part(draft_outline(volume, long_axis, short_axis, method=method).region, volume)
 
 
 def outline_lesion(
