@@ -1,4 +1,4 @@
-"""The liver paper's cohort, from its workbook to a verdict, a discordant patient and a data cut."""
+"""The liver paper's cohort, from its workbook to a verdict, a data cut and a locked model."""
 
 import csv
 import io
@@ -7,9 +7,9 @@ import re
 import pandas as pd
 from playwright.sync_api import expect
 
+from tests.journeys.liver_model import check_model_page, import_liver_cohort, lock_model, train_liver_model
 from tests.journeys.test_export import download
 from tests.journeys.test_import import manager, server, table  # noqa: F401
-from tests.journeys.test_models import import_liver_cohort, train_liver_model
 
 
 def freeze(visitor, name):
@@ -31,6 +31,8 @@ def test_from_the_liver_cohort_to_a_verdict_and_a_cut(manager, shared_data):  # 
     page, clinical = manager.page, pd.read_csv(shared_data / "hcc-tace-seg/clinical.csv", index_col="TCIA_ID")
     import_liver_cohort(manager, shared_data / "hcc-tace-seg")
     train_liver_model(manager)
+    check_model_page(manager)
+    model = page.url
 
     manager.follow("Compare")
     expect(page.locator("#verdict")).to_contain_text("is not shown to be better than RECIST 1.1")
@@ -77,3 +79,6 @@ def test_from_the_liver_cohort_to_a_verdict_and_a_cut(manager, shared_data):  # 
     manager.follow("Changes since cut 1")
     expect(page.locator(".cut-changes tr", has_text=code).first).to_contain_text("Site query")
     manager.inspect("cut-changes")
+
+    page.goto(model)
+    lock_model(manager)

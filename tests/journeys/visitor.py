@@ -1,5 +1,6 @@
 """A person at a browser, doing things only through the pages."""
 
+import os
 import re
 from pathlib import Path
 
@@ -36,7 +37,8 @@ class Visitor:
         self.page.wait_for_function(
             "() => !document.querySelector('.pane:not([hidden]) [data-showing=\"\"]')"
         )
-        self.page.screenshot(path=SCREENSHOTS / f"{name}.png", full_page=True)
+        if os.environ.get("SCREENSHOTS"):
+            self.page.screenshot(path=SCREENSHOTS / f"{name}.png", full_page=True)
 
     def inspect(self, name):
         """Picture the page at 1366 and 1920 pixels. Fails on console errors and serious axe findings."""

@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.journeys.test_import import answer, apply, manager, server, upload  # noqa: F401
+from tests.journeys.test_import import answer, apply, upload
 
 
 def import_liver_cohort(visitor, folder):
@@ -16,7 +16,7 @@ def import_liver_cohort(visitor, folder):
     apply(visitor)
 
 
-def train_liver_model(manager):  # noqa: F811
+def train_liver_model(manager):
     page = manager.page
     manager.follow("Models")
     manager.follow("New model")
@@ -35,10 +35,8 @@ def train_liver_model(manager):  # noqa: F811
     expect(page.locator("#state .tag")).to_have_text("current", timeout=120_000)
 
 
-def test_from_imported_features_to_a_locked_model(manager, shared_data):  # noqa: F811
+def check_model_page(manager):
     page = manager.page
-    import_liver_cohort(manager, shared_data / "hcc-tace-seg")
-    train_liver_model(manager)
     expect(page.locator("#evaluation")).to_contain_text("AUC of the covariates alone")
     expect(page.locator("#cohort")).to_contain_text("No features have been imported")
     expect(page.locator(".choices")).to_contain_text("Mass_*, Liver_*")
@@ -47,6 +45,10 @@ def test_from_imported_features_to_a_locked_model(manager, shared_data):  # noqa
     expect(page.locator(".effects").first).to_be_visible()
     manager.inspect("model")
 
+
+def lock_model(manager):
+    page = manager.page
+    expect(page.locator("#state .tag")).to_have_text("current", timeout=120_000)
     page.get_by_role("link", name="Lock", exact=True).click()
     manager.fill_in({}, "Lock for good")
     expect(page.locator("#validation")).to_contain_text("Too few patients")
