@@ -120,8 +120,9 @@ def _voxel_files(folder: Path) -> Files:
 def _tables(folder: Path) -> Files:
     rows = [line.split(",") for line in LESIONS.splitlines()]
     workbook = _written(folder, {"a.xlsx": write_xlsx}, {"Lesions": rows})
+    accented = LESIONS.replace("Liver", "Hígado")
     return workbook | {
-        "a.csv": LESIONS.encode(),
+        **{f"{encoding}.csv": accented.encode(encoding) for encoding in ("utf-8", "utf-16", "cp1252")},
         "sums.csv": SUMS.encode(),
         "a.gz": gzip.compress(SUMS.encode(), mtime=0),
     }

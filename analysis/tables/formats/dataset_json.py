@@ -3,7 +3,7 @@
 import msgspec
 
 from analysis.errors import InputError
-from analysis.tables.formats.grid import Budget, CellTexts, Grid
+from analysis.tables.formats.grid import Budget, CellTexts, Grid, check_named
 
 
 class _Column(msgspec.Struct):
@@ -26,6 +26,7 @@ def read_dataset_json(name: str, content: bytes, budget: Budget) -> Grid:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{name} is not readable as Dataset-JSON 1.1: {error}.") from error
     header, texts = tuple(column.name for column in dataset.columns), CellTexts()
+    check_named(name, header)
     if len(dataset.rows) != dataset.records or any(len(row) != len(header) for row in dataset.rows):
         raise InputError(f"{name} does not have the {dataset.records:,} whole rows that it declares.")
     budget.spend("sheets", 1)

@@ -30,6 +30,12 @@ class Grid:
     """Columns with whole numbers too long for a spreadsheet to have kept every digit."""
 
 
+def check_named(name: str, header: Cells) -> None:
+    """For the formats with a fixed header, which all require a name for each variable."""
+    if not (header and all(header)):
+        raise InputError(f"{name} has no variables, or one with no name.")
+
+
 class Budget:
     """What is left of the limits while one upload is read."""
 

@@ -8,13 +8,15 @@ from typing import Any
 import pyreadstat
 
 from analysis.errors import InputError
-from analysis.tables.formats.grid import Budget, CellTexts, Grid
+from analysis.tables.formats.grid import Budget, CellTexts, Grid, check_named
 from analysis.tables.formats.text import decoded
 
 DECIMALS = 6  # IBM floats do not hold 32.4 exactly
 RECORD_BYTES = 80
 
 _DATASET_START = b"HEADER RECORD*******MEMB"
+# The TypeError comes of two variables with no name.
+_READ_ERRORS = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError, TypeError)
 
 
 def read_xpt(name: str, content: bytes, budget: Budget) -> Grid:
@@ -30,6 +32,7 @@ def read_xpt(name: str, content: bytes, budget: Budget) -> Grid:
     budget.spend("cells", height * len(widths))
     columns = _read(name, content)[0]
     header, texts = tuple(columns), CellTexts()
+    check_named(name, header)
     cells = [_column(name, columns.pop(variable), texts) for variable in header]
     return Grid(name, [header, *zip(*cells, strict=True)], has_fixed_header=True)
 
@@ -40,7 +43,7 @@ def _read(name: str, content: bytes, *, metadataonly: bool = False) -> tuple[Any
         return pyreadstat.read_xport(
             io.BytesIO(content), metadataonly=metadataonly, output_format="dict", encoding="ISO-8859-1"
         )
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as error:
+    except _READ_ERRORS as error:
         raise InputError(f"{name} is not a readable SAS transport file.") from error
 
 

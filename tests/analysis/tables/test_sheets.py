@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import json
 import subprocess
 import sys
 import zipfile
@@ -212,6 +213,19 @@ def test_xpt_that_would_be_read_in_part_is_refused(read, xpt):
         read(xpt + xpt[240:])
     with pytest.raises(InputError, match="not a readable SAS"):
         read(xpt[:160])
+
+
+def test_xpt_with_unnamed_variables_is_refused(read, xpt):
+    with pytest.raises(InputError, match="no name"):
+        read(xpt := xpt.replace(b"SIZE", b"    "))
+    with pytest.raises(InputError, match="not a readable SAS"):
+        read(xpt.replace(b"TRTSDT", b"      "))
+
+
+@pytest.mark.parametrize("columns", [[], [{"name": ""}]])
+def test_dataset_json_with_no_named_variable_is_refused(read, columns):
+    with pytest.raises(InputError, match="no name"):
+        read(json.dumps({"datasetJSONVersion": "1.1", "columns": columns, "records": 0}))
 
 
 def test_archive_and_folder_give_their_tables_only(read, tmp_path):
