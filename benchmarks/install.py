@@ -37,7 +37,7 @@ def variables(folder: Path) -> dict[str, str]:
 
 @contextmanager
 def demo(trialweb: Path, folder: Path) -> Iterator[Server]:
-    command = [trialweb, "demo", "--port", "0", "--trials", "ct", "--patients", "1", "--workers", "1"]
+    command = [trialweb, "demo", "--port", "0", "--trials", "ct", "--patients", "2", "--workers", "1"]
     log = folder.with_suffix(".log")
     with log.open("w") as output:
         process = subprocess.Popen(command, cwd=folder, env=variables(folder), stdout=output, stderr=output)
@@ -58,7 +58,7 @@ def check_demo(trialweb: Path, folder: Path) -> str:
     with demo(trialweb, folder) as server:
         session = Session(server.url)
         session.sign_in("demo-coordinator", server.password("demo-coordinator"))
-        wait_until(lambda: time.sleep(1) or _has_features(session), 600, "features")
+        wait_until(lambda: time.sleep(1) or _has_used_everything(session), 600, "the jobs")
         pages = {path: session.read(path).decode() for path in tab_pages(session)}
         assets = set(re.findall(r'"(/static/[^"]+)"', "".join(pages.values())))
         assert assets and all(session.read(path) for path in assets)
@@ -70,11 +70,11 @@ def _jobs(session: Session, state: str) -> list[dict]:
     return session.json(f"/api/v1/trials/1/jobs?state={state}")["items"]
 
 
-def _has_features(session: Session) -> bool:
-    """They come last, and need the DICOM libraries, a segmenter and pyradiomics."""
+def _has_used_everything(session: Session) -> bool:
+    """These need the DICOM libraries, pyradiomics and, for the second patient, every packaged network."""
     failed = _jobs(session, "failed")
     assert not failed, json.dumps(failed)
-    return any(job["kind"] == "features" for job in _jobs(session, "succeeded"))
+    return {"features", "cascade", "track"} <= {job["kind"] for job in _jobs(session, "succeeded")}
 
 
 def check_file_command(trialweb: Path, folder: Path) -> None:
