@@ -8,12 +8,12 @@ from django.views import defaults
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
-    limit = {
+    limits: dict[type[Exception], str] = {
         RequestDataTooBig: f"{settings.DATA_UPLOAD_MAX_MEMORY_SIZE / 2**20:g} MiB, apart from its files",
         TooManyFieldsSent: f"{settings.DATA_UPLOAD_MAX_NUMBER_FIELDS:,} fields",
         TooManyFilesSent: f"{settings.DATA_UPLOAD_MAX_NUMBER_FILES} files",
-    }.get(type(exception))
-    if limit is None:
+    }
+    if (limit := limits.get(type(exception))) is None:
         return defaults.bad_request(request, exception)
     detail = f"A request holds at most {limit}. Nothing was saved."
     if request.path_info.startswith("/api/"):
