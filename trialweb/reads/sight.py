@@ -22,6 +22,7 @@ from trialweb.reads.models import Lesion, Measurement, Read
 from trialweb.scans.models import Scan
 from trialweb.trials.horizon import READERS_SEATS, timepoints_open_to
 from trialweb.trials.models import CURRENT, Assignment, Course, Membership, Patient, Timepoint
+from trialweb.trials.prebuilt import Among
 from trialweb.trials.roles import Role
 
 Row = TypeVar("Row", bound=Model)
@@ -42,6 +43,7 @@ WAYS: dict[str, tuple[str | None, str | None]] = {
     "Outline": ("recording__timepoint", "read"),
     "Spectra": ("outline__recording__timepoint", "outline__read"),
 }
+SEARCHES = ("track", "cascade")
 
 
 class Sight:
@@ -186,16 +188,20 @@ class Sight:
 
     def _is_readers_job(self) -> Q:
         """Most follow from what the reader drew. Only a search is made ahead of them, on a later scan."""
-        reads = Read.objects.filter(reader=self.user)
         scans = Scan.objects.filter(Exists(self.timepoints.filter(pk=OuterRef("study__timepoint"))))
         is_on_open_scan = Exists(scans.filter(pk=OuterRef("scan_id")))
-        return (
-            Q(kind="segment") & _names("measurement", reads, "lesions__measurements")
-            | Q(kind="features") & _names("mask", reads, "lesions__measurements__masks")
-            | Q(kind="background_features") & _names("region", reads, "regions")
-            | Q(kind="ultrasound_maps") & _names("outline", reads, "outlines")
-            | Q(kind__in=["track", "cascade"]) & _names("read", reads, "pk") & Q(is_on_open_scan)
-        )
+        return Q(Among(_jobs_for, self.user.pk)) & (~Q(kind__in=SEARCHES) | Q(is_on_open_scan))
+
+
+def _jobs_for(reader_id: int) -> JobQuerySet:
+    reads = Read.objects.filter(reader=reader_id)
+    return Job.objects.filter(
+        Q(kind="segment") & _names("measurement", reads, "lesions__measurements")
+        | Q(kind="features") & _names("mask", reads, "lesions__measurements__masks")
+        | Q(kind="background_features") & _names("region", reads, "regions")
+        | Q(kind="ultrasound_maps") & _names("outline", reads, "outlines")
+        | Q(kind__in=SEARCHES) & _names("read", reads, "pk")
+    )
 
 
 def _argument(name: str) -> Cast:

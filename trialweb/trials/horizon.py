@@ -26,6 +26,7 @@ from analysis.patients.records import VisitKind
 from trialweb.accounts.models import User
 from trialweb.trials.changes import Change, membership_of, user_change
 from trialweb.trials.models import CURRENT, Assignment, Course, Membership, Patient, Seat, Timepoint
+from trialweb.trials.prebuilt import Among
 from trialweb.trials.roles import Right, Role
 
 READERS_SEATS = (Seat.FIRST, Seat.SECOND)
@@ -36,8 +37,8 @@ def timepoints_open_to(member: Membership) -> QuerySet[Timepoint]:
     patients = Patient.objects.visible_to(member.user).filter(trial=member.trial_id)
     timepoints = Timepoint.objects.filter(patient__in=patients)
     if member.role == Role.ADJUDICATOR:
-        return _signed_by_both(timepoints)
-    return _reached_by(member.user_id, timepoints) if member.is_blinded else timepoints
+        return timepoints.filter(Among(_signed_by_both))
+    return timepoints.filter(Among(_reached_by, member.user_id)) if member.is_blinded else timepoints
 
 
 @contextmanager
@@ -50,7 +51,7 @@ def reader_change(actor: User, timepoint: Timepoint, reason: str = "") -> Iterat
         yield change
 
 
-def _reached_by(reader_id: int, timepoints: QuerySet[Timepoint]) -> QuerySet[Timepoint]:
+def _reached_by(reader_id: int) -> QuerySet[Timepoint]:
     """A scan before the baseline is read from the baseline's lesions, so it holds nothing back."""
     own = Timepoint.objects.filter(patient=OuterRef("patient"))
     is_signed = _is_signed(signatures__read__reader=reader_id)
@@ -66,7 +67,7 @@ def _reached_by(reader_id: int, timepoints: QuerySet[Timepoint]) -> QuerySet[Tim
         | (~Q(has_date=OuterRef("has_date")) & Q(since_start__lt=OuterRef("since_start")))
     )
     earlier = unsigned.filter((is_ordered_only & by_order) | (~is_ordered_only & by_day))
-    return _placed(timepoints).filter(
+    return _placed(Timepoint.objects.all()).filter(
         ~IS_FOLLOW_UP | (Exists(own.filter(IS_BASELINE, is_signed)) & ~Exists(earlier))
     )
 
@@ -81,11 +82,11 @@ def _placed(timepoints: QuerySet[Timepoint]) -> QuerySet[Timepoint]:
     )
 
 
-def _signed_by_both(timepoints: QuerySet[Timepoint]) -> QuerySet[Timepoint]:
+def _signed_by_both() -> QuerySet[Timepoint]:
     seats = Assignment.last_held().filter(patient=OuterRef("patient"))
     readers = (Subquery(seats.filter(seat=seat).values("user")) for seat in READERS_SEATS)
     both = [_is_signed(signatures__read__reader=reader) for reader in readers]
-    return timepoints.filter(*both)
+    return Timepoint.objects.filter(*both)
 
 
 def _is_signed(**lookups: object) -> Exists:

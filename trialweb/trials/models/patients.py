@@ -1,7 +1,6 @@
 """Patients, and who may see each."""
 
 import secrets
-from functools import lru_cache
 from typing import Self
 
 from django.db import models
@@ -13,6 +12,7 @@ from trialweb.accounts.models import User
 from trialweb.trials.models.members import BLINDED, Membership
 from trialweb.trials.models.trials import Site, Trial
 from trialweb.trials.models.versioned import CURRENT, Versioned
+from trialweb.trials.prebuilt import Among
 from trialweb.trials.roles import Role
 
 
@@ -23,12 +23,10 @@ def new_date_shift() -> int:
 class PatientQuerySet(models.QuerySet["Patient"]):
     def visible_to(self, user: User) -> Self:
         """Everything clinical is reached through this filter."""
-        return self.filter(_is_visible_to(user.pk))
+        return self.filter(Among(_visible_to, user.pk))
 
 
-@lru_cache(maxsize=1024)
-def _is_visible_to(user_id: int) -> Exists:
-    """The question is kept, never its answer: Django takes longer to build it than the database to run it."""
+def _visible_to(user_id: int) -> PatientQuerySet:
     adjudicator, judging = Q(role=Role.ADJUDICATOR), Q(seat=Seat.ADJUDICATOR)
     assigned = Assignment.objects.filter(CURRENT, user=user_id, patient=OuterRef(OuterRef("pk")))
     # A seat counts only in the role that it was given for, or a reader could go on to see both reads.
@@ -37,7 +35,7 @@ def _is_visible_to(user_id: int) -> Exists:
     )
     at_site = Q(site=OuterRef("site")) | (Q(site=None) & ~Q(role=Role.SITE))
     memberships = Membership.objects.filter(user=user_id, trial=OuterRef("trial"))
-    return Exists(memberships.filter(at_site, ~BLINDED | seated))
+    return Patient.objects.filter(Exists(memberships.filter(at_site, ~BLINDED | seated)))
 
 
 class Patient(models.Model):
