@@ -23,7 +23,7 @@ from trialweb.jobs.models import Job
 from trialweb.scans import inbox, uploads
 from trialweb.scans.codes import Codes
 from trialweb.scans.models import Entry, ImportedMask, Study
-from trialweb.scans.proposals import propose
+from trialweb.scans.proposals import propose, propose_each
 from trialweb.scans.services import scans_at, withdraw_study
 from trialweb.scans.voxels import load_region
 from trialweb.trials.patients import remove_timepoint
@@ -103,6 +103,15 @@ def test_shifted_dates_are_placed_by_their_interval_even_on_another_visits_date(
     found = propose(cast.coordinator, second)
     assert (found.timepoint, found.is_sure) == (visits[1], True)
     assert "interval of 63 days" in found.evidence[-1]
+
+
+def test_a_longer_inbox_takes_no_more_queries_and_mixes_up_nobody(cast, visits, django_assert_num_queries):
+    other = cast.timepoint(cast.patient("P2"), 56)
+    entries = [cast.entry(ball_volume(10 + at), code, day(56)) for at, code in enumerate(("P1", "H9", "P2"))]
+    for listed in (entries[:1], entries):
+        with django_assert_num_queries(8):
+            found = propose_each(cast.coordinator, listed)
+    assert [each.timepoint for each in found] == [visits[1], None, other]
 
 
 def test_evidence_for_two_patients_proposes_neither(cast, visits):

@@ -16,7 +16,7 @@ from trialweb.api.inputs import Date, In
 from trialweb.api.paging import Page, Paging
 from trialweb.scans import inbox
 from trialweb.scans.models import Entry, EntryQuerySet
-from trialweb.scans.proposals import confirm_if_sure, propose
+from trialweb.scans.proposals import Proposal, confirm_if_sure, propose, propose_each
 from trialweb.scans.uploads import upload_to_inbox, uploads_visible_to
 from trialweb.trials.models import Patient, Timepoint
 from trialweb.trials.patients import add_timepoint
@@ -97,7 +97,7 @@ def read_upload(request: HttpRequest, trial_id: int, upload_id: int) -> Any:
 def list_entries(request: HttpRequest, trial_id: int, query: Query[Paging]) -> Any:
     """The studies that are waiting or being filed."""
     page = query.page(_entries(request, trial_id).open())
-    return page | {"items": [_described(caller_of(request).user, entry) for entry in page["items"]]}
+    return page | {"items": _each_described(caller_of(request).user, list(page["items"]))}
 
 
 @router.post(ALL + "/confirm", response={202: list[EntryOut]})
@@ -105,7 +105,7 @@ def confirm_sure_entries(request: HttpRequest, trial_id: int) -> Any:
     """Confirm every sure proposal, and list those."""
     user, entries = caller_of(request).user, _entries(request, trial_id).open()
     confirmed = [entry for entry in entries if confirm_if_sure(user, entry, propose(user, entry))]
-    return Status(202, [_described(user, entry) for entry in confirmed])
+    return Status(202, _each_described(user, confirmed))
 
 
 @router.get(ONE, response=EntryOut)
@@ -157,7 +157,14 @@ def _timepoint(user: User, trial_id: int, choice: ConfirmationIn) -> Timepoint:
 
 
 def _described(user: User, entry: Entry) -> dict[str, Any]:
-    proposal = propose(user, entry)
+    return _values(entry, propose(user, entry))
+
+
+def _each_described(user: User, entries: list[Entry]) -> list[dict[str, Any]]:
+    return list(map(_values, entries, propose_each(user, entries)))
+
+
+def _values(entry: Entry, proposal: Proposal) -> dict[str, Any]:
     series = [
         vars(scan)
         | {"slices": scan.geometry.shape[0], "masks": [mask["fields"]["label"] for mask in each["masks"]]}

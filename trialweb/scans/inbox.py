@@ -1,9 +1,10 @@
 """De-identified studies that wait to be given a patient and a visit."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import NamedTuple
 
 from django.core.files.storage import default_storage
 from django.db import transaction
@@ -61,7 +62,7 @@ def confirm(
         refuse_if_elsewhere(timepoint, entry.uid, entry.digests)
         if being_filed(entry).filter(uid=entry.uid).exclude(timepoint=timepoint).exists():
             raise InputError("This study is already being filed at another visit.")
-        if doubt := doubt_about(entry, patient):
+        if doubt := doubt_about(entry, patient, placed_near([entry], [patient.pk])):
             if not same_person:
                 raise InputError(f"{doubt} If it is the same person, confirm that too.")
             change.reason = f"{doubt} Confirmed as the same person."
@@ -78,16 +79,36 @@ def discard(actor: User, entry: Entry) -> None:
         transaction.on_commit(lambda: delete_files(entry), robust=True)
 
 
-def doubt_about(entry: Entry, patient: Patient) -> str:
+class Placed(NamedTuple):
+    """A study that is stored at a timepoint, or on its way there."""
+
+    patient: int
+    timepoint: int
+    uid: str
+    source_patient: str
+    is_stored: bool
+
+
+def placed_near(entries: Sequence[Entry], patients: Iterable[int]) -> list[Placed]:
+    """Those of these patients, and those with the patient ID of one of the entries, which all wait."""
+    ids = {entry.source_patient for entry in entries} - {""}
+    near = Q(timepoint__patient__in=set(patients)) | Q(source_patient__in=ids)
+    stored = Study.objects.filter(CURRENT, timepoint__patient__trial=entries[0].trial_id)
+    return [
+        Placed(*row, is_stored=rows is stored)
+        for rows in (stored, being_filed(entries[0]))
+        for row in rows.filter(near).values_list("timepoint__patient", "timepoint", "uid", "source_patient")
+    ]
+
+
+def doubt_about(entry: Entry, patient: Patient, placed: Iterable[Placed]) -> str:
     """Not a refusal: some sites' anonymisers give each export a new ID, or every patient the same one."""
     if not entry.source_patient:
         return ""
-    stored = Study.objects.filter(CURRENT, timepoint__patient__trial=entry.trial_id)
-    related = (Q(timepoint__patient=patient) | Q(source_patient=entry.source_patient)) & ~Q(source_patient="")
     known = {
-        pair
-        for rows in (stored, being_filed(entry))
-        for pair in rows.filter(related).values_list("timepoint__patient", "source_patient")
+        (each.patient, each.source_patient)
+        for each in placed
+        if each.source_patient and (each.patient == patient.pk or each.source_patient == entry.source_patient)
     }
     if not known or (patient.pk, entry.source_patient) in known:
         return ""

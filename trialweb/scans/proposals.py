@@ -1,19 +1,20 @@
 """Whose study an inbox entry is, and of which visit. Derived on demand, as confirmations add evidence."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
-from django.db.models import Q
+from django.db.models import Prefetch
 
 from analysis.errors import InputError
 from analysis.patients.calendar import Calendar
 from analysis.patients.records import When
 from trialweb.accounts.models import User
 from trialweb.scans.codes import Clue
-from trialweb.scans.inbox import being_filed, confirm, doubt_about
+from trialweb.scans.inbox import confirm, doubt_about, placed_near
 from trialweb.scans.models import Entry, Study
-from trialweb.scans.quality import calendar_of
-from trialweb.trials.models import CURRENT, Patient, Timepoint
+from trialweb.trials.models import CURRENT, Course, Patient, Timepoint
 
 NEAR_DAYS = 7
 
@@ -29,18 +30,54 @@ class Proposal:
     doubt: str = ""
 
 
+class _Records:
+    """What bears on some waiting entries of one trial, in a fixed number of queries."""
+
+    def __init__(self, user: User, entries: Sequence[Entry], chosen: Patient | None) -> None:
+        self.with_id: dict[str, set[int]] = defaultdict(set)
+        for each in placed_near(entries, ()):
+            if each.is_stored:
+                self.with_id[each.source_patient].add(each.patient)
+        named = {Clue(*clue).patient for entry in entries for clue in entry.clues}
+        named = named.union(*self.with_id.values(), [chosen.pk] if chosen else [])
+        self.placed = placed_near(entries, named)
+        courses = Prefetch("courses", Course.objects.filter(CURRENT))
+        patients = Patient.objects.visible_to(user).select_related("trial", "site")
+        self.visible = patients.prefetch_related("timepoints", courses).in_bulk(named)
+        self.studies: dict[int, list[Study]] = defaultdict(list)
+        studies = Study.objects.filter(CURRENT, timepoint__patient__in=self.visible).order_by("pk")
+        for study in studies.select_related("timepoint").defer("report", "versions"):
+            self.studies[study.timepoint.patient_id].append(study)
+
+
 def propose(user: User, entry: Entry, patient: Patient | None = None) -> Proposal:
     """With `patient`, the user has chosen whose study it is."""
-    if entry.state != "waiting":
-        return Proposal(entry.timepoint.patient if entry.timepoint else None, entry.timepoint)
-    whose = _propose_patient(user, entry)
+    return propose_each(user, [entry], patient)[0]
+
+
+def propose_each(user: User, entries: Sequence[Entry], patient: Patient | None = None) -> list[Proposal]:
+    """For entries of one trial, each as if it were the only one."""
+    waiting = [entry for entry in entries if entry.state == "waiting"]
+    records = _Records(user, waiting, patient) if waiting else None
+    return [
+        _propose(entry, records, patient)
+        if records and entry.state == "waiting"
+        else Proposal(entry.timepoint.patient if entry.timepoint else None, entry.timepoint)
+        for entry in entries
+    ]
+
+
+def _propose(entry: Entry, records: _Records, patient: Patient | None) -> Proposal:
+    whose = _propose_patient(entry, records)
     if patient and patient != whose.patient:
         whose = Proposal(patient)
     if whose.patient is None:
         return whose
-    visit = _propose_visit(entry, whose.patient)
-    doubt, evidence = doubt_about(entry, whose.patient), whose.evidence + visit.evidence
-    is_taken = visit.timepoint and _has_another_study(visit.timepoint, entry)
+    visit = _propose_visit(entry, records.visible[whose.patient.pk], records.studies[whose.patient.pk])
+    doubt, evidence = doubt_about(entry, whose.patient, records.placed), whose.evidence + visit.evidence
+    is_taken = visit.timepoint and any(
+        each.timepoint == visit.timepoint.pk and each.uid != entry.uid for each in records.placed
+    )
     if is_taken:
         evidence.append(f"{visit.timepoint} already has another study.")
     is_sure = whose.is_sure and visit.is_sure and not (doubt or is_taken)
@@ -58,18 +95,14 @@ def confirm_if_sure(user: User, entry: Entry, proposal: Proposal) -> bool:
     return True
 
 
-def _propose_patient(user: User, entry: Entry) -> Proposal:
+def _propose_patient(entry: Entry, records: _Records) -> Proposal:
     found = [(clue, f"The code {{}} is in {clue.place}.") for clue in (Clue(*each) for each in entry.clues)]
-    if entry.source_patient:
-        same_id = Study.objects.filter(
-            CURRENT, timepoint__patient__trial=entry.trial_id, source_patient=entry.source_patient
-        )
-        for pk in set(same_id.values_list("timepoint__patient", flat=True)):
-            found.append((Clue(pk, "", True), "An earlier study of {} has the same patient ID."))
+    for pk in records.with_id[entry.source_patient]:
+        found.append((Clue(pk, "", True), "An earlier study of {} has the same patient ID."))
     strong = [each for each in found if each[0].is_strong]
     found = strong or found
     named = {clue.patient for clue, _ in found}
-    visible = Patient.objects.visible_to(user).select_related("trial").in_bulk(named)
+    visible = {pk: records.visible[pk] for pk in named if pk in records.visible}
     evidence = [text.format(visible[clue.patient]) for clue, text in found if clue.patient in visible]
     if not visible:
         return Proposal(evidence=["No patient code or known patient ID was found."])
@@ -80,9 +113,9 @@ def _propose_patient(user: User, entry: Entry) -> Proposal:
     return Proposal(visible[named.pop()], evidence=evidence, is_sure=bool(strong))
 
 
-def _propose_visit(entry: Entry, patient: Patient) -> Proposal:
-    timepoints, calendar = list(patient.timepoints.all()), calendar_of(patient)
-    studies = list(Study.objects.filter(CURRENT, timepoint__patient=patient).select_related("timepoint"))
+def _propose_visit(entry: Entry, patient: Patient, studies: list[Study]) -> Proposal:
+    timepoints, (course,) = list(patient.timepoints.all()), patient.courses.all()
+    calendar = Calendar.of(course.to_record(timepoints))
     if part := next((study for study in studies if study.uid == entry.uid), None):
         evidence = [f"Other series of this study are at {part.timepoint}."]
         return Proposal(timepoint=part.timepoint, evidence=evidence, is_sure=True)
@@ -118,8 +151,3 @@ def _expected_day(
         return by_date, "The date in the files"
     anchor = min(intervals, key=lambda each: abs(intervals[each]))
     return days[anchor], f"The interval of {abs(intervals[anchor])} days from the study at {anchor}"
-
-
-def _has_another_study(timepoint: Timepoint, entry: Entry) -> bool:
-    another = Q(timepoint=timepoint) & ~Q(uid=entry.uid)
-    return Study.objects.filter(CURRENT, another).exists() or being_filed(entry).filter(another).exists()

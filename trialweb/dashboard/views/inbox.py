@@ -16,7 +16,7 @@ from trialweb.dashboard.views.images import kept_by_browser, thumbnail_of
 from trialweb.jobs.models import State
 from trialweb.scans import inbox
 from trialweb.scans.models import Entry, EntryQuerySet
-from trialweb.scans.proposals import confirm_if_sure, propose
+from trialweb.scans.proposals import confirm_if_sure, propose, propose_each
 from trialweb.scans.uploads import upload_to_inbox, uploads_visible_to
 from trialweb.trials.patients import add_timepoint
 from trialweb.trials.roles import Right
@@ -28,7 +28,8 @@ LISTED_UPLOADS = 200
 @trial_page("scans", Right.ENTER, limited=True)
 def inbox_page(page: TrialPage) -> HttpResponse:
     shown = page.paginate(_entries(page).open())
-    rows = [(entry, propose(page.user, entry) if entry.state == "waiting" else None) for entry in shown]
+    proposed = zip(shown, propose_each(page.user, list(shown)), strict=True)
+    rows = [(entry, proposal if entry.state == "waiting" else None) for entry, proposal in proposed]
     uploads = uploads_visible_to(page.membership)
     return page.render(
         "scans/inbox.html",
