@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 
 from tests.web.cast import day, run_jobs
+from trialweb.exports import TABLE_DIGESTS
 from trialweb.reads import digests
 from trialweb.reads.digests import Live, lacking_digests, request_digests
 from trialweb.reads.listing import LINES
@@ -37,6 +38,16 @@ def test_a_kept_digest_is_read_without_the_measurements(patient, django_assert_n
     first = line(patient)
     with django_assert_num_queries(3):
         assert line(patient) == first
+
+
+def test_digests_that_are_prepared_together_share_one_loading(cast, patient, monkeypatch):
+    live, load, loads = Live(cast.trial, cast.trial.patients.all()), digests.load_dossiers, []
+    apart = [live.digests(each) for each in TABLE_DIGESTS]
+    StoredDigest.objects.all().delete()
+    monkeypatch.setattr(digests, "load_dossiers", lambda *given: loads.append(given) or load(*given))
+    for _ in range(2):
+        live.prepare(TABLE_DIGESTS)
+    assert ([live.digests(each) for each in TABLE_DIGESTS], len(loads)) == (apart, 1)
 
 
 def test_a_change_to_the_patient_or_the_settings_shows_at_once(cast, patient):

@@ -15,7 +15,7 @@ from django.conf import settings
 from analysis.errors import InputError
 from trialweb.cuts import files, manifest
 from trialweb.cuts.changes import Difference
-from trialweb.exports import GROUPS
+from trialweb.exports import GROUPS, TABLE_DIGESTS
 from trialweb.exports.columns import text
 from trialweb.exports.formats import COMMON_FORMATS, FORMATS, Dataset, Format
 from trialweb.exports.table import BaseTable, ReadOptions, Selection
@@ -61,6 +61,7 @@ class Contents:
 
     def add_exports(self, selection: Selection, *, with_other_reads: bool) -> Iterator[str]:
         """Yields each table's name as it starts on it."""
+        selection.source.prepare(TABLE_DIGESTS)
         for group, tables in GROUPS.items():
             for table in tables:
                 yield table.name

@@ -1,6 +1,6 @@
 """A trial's patients as they stood at a clinical cut-off, for the tables to be made from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -28,12 +28,18 @@ class Frozen:
     _encoded: dict[str, dict[int, bytes]] = field(default_factory=dict)
 
     def digests(self, digest: Digest[T]) -> dict[int, T]:
-        if digest.name not in self._encoded:
-            # Encoded as the live ones are, so that both decode to the same types.
-            self._encoded[digest.name] = {
-                each.case.patient.pk: msgpack.encode(digest.derive(each)) for each in self.dossiers
-            }
+        self.prepare([digest])
         return {patient: digest.decode(data) for patient, data in self._encoded[digest.name].items()}
+
+    def prepare(self, digests: Sequence[Digest[Any]]) -> None:
+        made: dict[Digest[Any], dict[int, bytes]] = {
+            each: {} for each in digests if each.name not in self._encoded
+        }
+        for dossier in self.dossiers:
+            for digest, encoded in made.items():
+                # Encoded as the live ones are, so that both decode to the same types.
+                encoded[dossier.case.patient.pk] = msgpack.encode(digest.derive(dossier))
+        self._encoded.update({digest.name: encoded for digest, encoded in made.items()})
 
 
 def _obstacle(dossier: Dossier) -> tuple[str, str]:

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from trialweb.exports.dictionary import dictionary_of
-from trialweb.exports.table import BaseTable, Selection
+from trialweb.exports.table import BaseTable, PatientTable, ReadTable, Selection
 
 # Each module of tables, with the heading that it has on the Export page.
 MODULES = {
@@ -31,5 +31,7 @@ for module, heading in MODULES.items():
 TABLES = {table.name: table for tables in GROUPS.values() for table in tables}
 TABLES["dictionary"] = dictionary_of(TABLES)
 GROUPS["Data dictionary"] = [TABLES["dictionary"]]
+# For whoever writes every table to `prepare`.
+TABLE_DIGESTS = [table.digest for table in TABLES.values() if isinstance(table, PatientTable | ReadTable)]
 
-__all__ = ["GROUPS", "TABLES", "Selection"]
+__all__ = ["GROUPS", "TABLES", "TABLE_DIGESTS", "Selection"]

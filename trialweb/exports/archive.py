@@ -11,7 +11,7 @@ from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from analysis.errors import InputError
-from trialweb.exports import TABLES
+from trialweb.exports import TABLE_DIGESTS, TABLES
 from trialweb.exports.formats import FORMATS
 from trialweb.exports.selection import Selection
 from trialweb.trials.models import Trial
@@ -21,6 +21,7 @@ def write_archive(selection: Selection, file: IO[bytes], format_name: str, made_
     """A table that is not given in that format, or that the format refuses, is written as CSV."""
     trial, checksums, refused = selection.trial, {}, {}
     with _unchanged(trial), ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        selection.source.prepare(TABLE_DIGESTS)
         for table in TABLES.values():
             written = FORMATS[format_name if format_name in table.formats else "csv"]
             with TemporaryFile() as draft:

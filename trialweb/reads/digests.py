@@ -5,7 +5,7 @@ patients read digests. One that is missing or out of date is derived on the spot
 """
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import groupby
@@ -100,6 +100,9 @@ class Source(Protocol):
         """By patient id, in the order of their codes."""
         ...
 
+    def prepare(self, digests: Sequence[Digest[Any]]) -> None:
+        """Before many are asked for. A patient's share their rows and calls, so are quicker made together."""
+
 
 @dataclass(frozen=True)
 class Live:
@@ -118,6 +121,12 @@ class Live:
             rows = derive(self.trial, missing[start : start + PATIENTS_AT_ONCE], [digest])
             data |= {row.patient_id: row.data for row in rows}
         return {each: digest.decode(data[each]) for each in self.ids}
+
+    def prepare(self, digests: Sequence[Digest[Any]]) -> None:
+        lacking = lacking_digests(self.trial, digests).filter(pk__in=self.patients)
+        missing = list(lacking.values_list("pk", flat=True))
+        for start in range(0, len(missing), PATIENTS_AT_ONCE):
+            derive(self.trial, missing[start : start + PATIENTS_AT_ONCE], digests)
 
 
 def load_dossiers(trial: Trial, patients: QuerySet[Patient]) -> list[Dossier]:
@@ -165,10 +174,10 @@ def request_digests() -> None:
         DIGEST.ensure(trial, "Prepare pages and tables", revision=trial.revision, stamp=_stamp(trial))
 
 
-def lacking_digests(trial: Trial) -> QuerySet[Patient]:
-    names = [_key(trial, name) for name in DIGESTS]
+def lacking_digests(trial: Trial, digests: Collection[Digest[Any]] = DIGESTS.values()) -> QuerySet[Patient]:
+    names = [_key(trial, digest.name) for digest in digests]
     kept = _current(trial).filter(name__in=names, patient__trial=trial).values("patient")
-    complete = kept.annotate(count=Count("pk")).filter(count=len(DIGESTS))
+    complete = kept.annotate(count=Count("pk")).filter(count=len(names))
     return trial.patients.exclude(pk__in=complete.values("patient"))
 
 
