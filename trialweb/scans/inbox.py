@@ -95,7 +95,7 @@ def placed_near(entries: Sequence[Entry], patients: Iterable[int]) -> list[Place
     near = Q(timepoint__patient__in=set(patients)) | Q(source_patient__in=ids)
     stored = Study.objects.filter(CURRENT, timepoint__patient__trial=entries[0].trial_id)
     return [
-        Placed(*row, is_stored=rows is stored)
+        Placed._make((*row, rows is stored))
         for rows in (stored, being_filed(entries[0]))
         for row in rows.filter(near).values_list("timepoint__patient", "timepoint", "uid", "source_patient")
     ]
