@@ -151,6 +151,23 @@ def test_metrics_need_the_token_and_the_private_port(deployed):
     assert ({"queue": "short", "kind": "segment"}, 2) in [(each.labels, each.value) for each in done.samples]
 
 
+def test_the_proxy_passes_a_large_body_only_from_someone_signed_in(deployed):
+    """The web server itself answers 404 at both addresses, to anyone."""
+    owner, large = deployed.browser, bytes(1_000_000)
+    api, page = f"{owner.url}/api/nothing?limit=0", f"{owner.url}/nothing"
+    token = owner.api("POST", "/1/tokens", json={"name": "EDC", "days": 1})["token"]
+    assert owner.post(page, large).status_code == 404
+    with Browser(deployed.stack) as other:
+        as_curl = {"Authorization": f"Bearer {token}", "Expect": "100-continue"}
+        assert other.post(api, large, headers=as_curl, timeout=30).status_code == 404
+        assert other.post(api, large[1:]).status_code == 404
+        for address, status in [(api, 401), (page, 302)]:
+            request = requests.Request("POST", address, {"Authorization": "Bearer made-up"}).prepare()
+            # Only announced: the answer must come before the body does.
+            request.headers["Content-Length"] = "1000000"
+            assert other.send(request, timeout=30, allow_redirects=False).status_code == status
+
+
 def test_the_hosts_outgoing_proxy_is_not_used_within_the_stack(deployed, monkeypatch):
     monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
     monkeypatch.setenv("no_proxy", "")
