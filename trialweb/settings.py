@@ -163,7 +163,12 @@ SOCIALACCOUNT_ADAPTER = "trialweb.accounts.adapters.SingleSignOn"
 ACCOUNT_ADAPTER = "trialweb.accounts.adapters.Accounts"
 ACCOUNT_EMAIL_VERIFICATION = "none"
 # None is by address, which everyone behind a proxy shares.
-ACCOUNT_RATE_LIMITS = {"login": None, "login_failed": "5/15m/key", "reset_password": "3/h/key"}
+ACCOUNT_RATE_LIMITS = {
+    "login": None,
+    "login_failed": "5/15m/key",
+    "reset_password": "3/h/key",
+    "refusal_noted": "10/h/key",
+}
 MFA_ADAPTER = "trialweb.accounts.adapters.TwoFactor"
 MFA_TOTP_ISSUER = "trialweb"
 MFA_TOTP_TOLERANCE = 1

@@ -14,7 +14,7 @@ from django.db import IntegrityError, connection  # noqa: E402
 from django.utils import timezone  # noqa: E402
 
 from trialweb.accounts.models import User  # noqa: E402
-from trialweb.accounts.services import note_failed_sign_in  # noqa: E402
+from trialweb.audit.services import record_on_installation  # noqa: E402
 from trialweb.trials.changes import log_access  # noqa: E402
 from trialweb.trials.patients import add_patient  # noqa: E402
 from trialweb.trials.services import create_trial  # noqa: E402
@@ -28,7 +28,7 @@ AWKWARD = {
 
 def write(writer):
     for turn in range(5):
-        note_failed_sign_in("nobody")
+        record_on_installation("sign-in failed", "an unknown name")
         add_patient(user, trial, code=f"P{writer}-{turn}")
         log_access(user, trial, "file downloaded", "a file", **AWKWARD)
     connection.close()

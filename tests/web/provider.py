@@ -32,7 +32,10 @@ class Handler(BaseHTTPRequestHandler):
             self.server.asked["code_challenge"],
         ):
             return self.answer(400, {"error": "invalid_grant"})
-        claims = {"iss": self.server.issuer, "aud": CLIENT, "exp": time.time() + 60} | self.server.claims
+        claims = {"iss": self.server.issuer, "aud": CLIENT, "exp": time.time() + 60}
+        if "max_age" in self.server.asked:
+            claims["auth_time"] = int(time.time())
+        claims |= self.server.claims
         return self.answer(200, {"access_token": "opaque", "id_token": jwt.encode(claims, SECRET)})
 
     def answer(self, status, body, **headers):

@@ -1,6 +1,8 @@
 import re
+import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import requests
@@ -94,6 +96,25 @@ def test_mistakes_from_one_address_lock_nobody_else_and_unknown_names_lock_alike
     answers = [sign_in(f"nobody-{number % 6}", "wrong").answer for number in range(36)]
     assert ["Too many" in each.text for each in answers] == [False] * 30 + [True] * 6
     assert is_in(sign_in())
+
+
+def test_strangers_add_ten_entries_an_hour_and_hide_no_wrong_password(wait):
+    for number in range(12):
+        sign_in(f"nobody-{number}", "wrong")
+    assert trail() == ["sign-in failed"] * 10
+    for _ in range(17):
+        sign_in("ann", "wrong")
+    assert trail()[10:] == ["sign-in failed"] * 5 + ["account locked"] + ["sign-in refused while locked"] * 10
+    wait(61)
+    sign_in("nobody", "wrong")
+    assert trail()[26:] == ["sign-in failed"]
+
+
+def test_a_closed_account_adds_ten_entries_an_hour():
+    User.objects.update(is_active=False)
+    for _ in range(12):
+        sign_in()
+    assert trail() == ["sign-in failed"] * 10
 
 
 def test_guessing_from_an_open_browser_locks_too_and_an_operator_unlocks():
@@ -192,12 +213,59 @@ def test_a_command_makes_a_link_that_works_once_and_ends_other_sessions(client):
     assert [is_in(each) for each in (client, elsewhere, sign_in(), sign_in("ann", NEW))] == [0, 0, 0, 1]
 
 
+@pytest.mark.parametrize("reason", ["password reset", "password changed"])
+def test_a_new_password_revokes_its_owners_tokens_and_no_others(cast, ann, reason):
+    add_member(cast.manager, cast.trial, ann, role="manager")
+    tokens = [create_token(user, cast.trial, name="EDC", days=1) for user in (ann, ann, cast.manager)]
+    client = sign_in()
+    reset = call_command("account", "reset-link", "ann")
+    page = reset if reason == "password reset" else reverse("change-password")
+    assert "revokes your API tokens" in client.get(page).text
+    client.post(page, {"old_password": PASSWORD} | NEW_TWICE)
+    answers = [Client().get("/api/v1/trials", headers={"Authorization": f"Bearer {each}"}) for each in tokens]
+    assert [each.status_code for each in answers] == [401, 401, 200]
+    revoked = AuditEntry.objects.filter(action="token revoked", trial_id=cast.trial.pk)
+    assert [(each.actor, each.reason) for each in revoked] == [(ann, reason)] * 2
+
+
 def test_a_reset_link_expires(client, settings):
     link = call_command("account", "reset-link", "ann")
     settings.PASSWORD_RESET_TIMEOUT = -1
     assert client.get(link).status_code == 404
 
 
+def test_the_reset_form_answers_before_it_has_looked_for_the_account(client, settings, monkeypatch):
+    settings.SENDS_EMAIL = True
+    meeting = threading.Barrier(2, timeout=10)
+    monkeypatch.setattr(User.objects, "named", lambda name: meeting.wait() and None)
+    assert client.post(reverse("forgotten-password"), {"username": "ann"}).url == "/accounts/login/"
+    meeting.wait()
+
+
+def test_an_address_that_is_replaced_or_removed_is_told(settings, mailoutbox):
+    settings.SENDS_EMAIL = True
+    User.objects.update(email="old@example.org")
+    client = sign_in()
+    client.post(reverse("change-email"), {"email": "new@example.org", "password": PASSWORD})
+    client.post(link_in(mailoutbox[0]))
+    for _ in range(2):
+        client.post(reverse("change-email"), {"email": "", "password": PASSWORD})
+    told = [(each.to, "ann no longer come to this address" in each.body) for each in mailoutbox[1:]]
+    assert told == [(["old@example.org"], True), (["new@example.org"], True)]
+
+
+@pytest.fixture
+def no_thread(monkeypatch):
+    """Another thread's connection could not see into the test's transaction."""
+
+    def at_once(target, args):
+        return SimpleNamespace(start=lambda: target(*args))
+
+    monkeypatch.setattr("trialweb.accounts.recovery.Thread", at_once)
+    monkeypatch.setattr("django.db.connection.close", lambda: None)
+
+
+@pytest.mark.usefixtures("no_thread")
 def test_reset_links_go_only_to_a_confirmed_address_and_not_without_end(client, settings, mailoutbox):
     settings.SENDS_EMAIL = True
     own = sign_in()
@@ -342,6 +410,22 @@ def test_only_an_identity_that_its_owner_linked_signs_in(provider, ann):
 def test_a_token_meant_for_something_else_is_refused(provider, claim):
     link()
     provider.claims |= claim
+    assert not is_in(through_provider())
+
+
+def test_the_provider_must_have_asked_within_five_minutes(provider):
+    link()
+    for auth_time, why in [(None, "auth_time"), ("now", "auth_time"), (time.time() - 310, "not asked")]:
+        provider.claims["auth_time"] = auth_time
+        assert not is_in(refused := through_provider()) and why in refused.answer.text
+    provider.claims["auth_time"] = time.time() - 240
+    assert is_in(through_provider())
+
+
+def test_a_new_password_unlinks_the_identity(provider, client):
+    link()
+    client.post(call_command("account", "reset-link", "ann"), NEW_TWICE)
+    assert trail()[-2:] == ["password reset", "single sign-on unlinked"]
     assert not is_in(through_provider())
 
 

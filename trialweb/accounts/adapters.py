@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import logging
+import time
 from typing import Any, NoReturn
 
 from allauth.account.adapter import DefaultAccountAdapter
@@ -22,10 +23,12 @@ from analysis.errors import InputError
 from trialweb.accounts import identities, sessions
 from trialweb.accounts.configuration import PROVIDER_ID
 from trialweb.accounts.idle import start_session
-from trialweb.accounts.lockout import LOCKED, TOO_MANY
+from trialweb.accounts.lockout import FAILED, LOCKED, TOO_MANY, note_refusal
 from trialweb.accounts.models import User
 from trialweb.accounts.services import note
-from trialweb.audit.services import record_on_installation
+
+# Leaves time for a consent page, and for clocks that differ.
+FRESH_SIGN_IN_SECONDS = 300
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +36,14 @@ logger = logging.getLogger(__name__)
 def _leave(request: HttpRequest, text: str, level: int = messages.ERROR) -> NoReturn:
     messages.add_message(request, level, text)
     raise ImmediateHttpResponse(redirect("account" if request.user.is_authenticated else "login"))
+
+
+def _require_fresh_sign_in(request: HttpRequest, auth_time: object) -> None:
+    """The demand to prompt travels through the browser, whose user can take it out."""
+    if not isinstance(auth_time, int | float):
+        _leave(request, f"There is no word from {settings.OIDC_NAME} of when you signed in (auth_time).")
+    if time.time() - auth_time > FRESH_SIGN_IN_SECONDS:
+        _leave(request, f"You were not asked to sign in again. Sign out at {settings.OIDC_NAME}, and retry.")
 
 
 class Accounts(DefaultAccountAdapter):
@@ -57,7 +68,7 @@ class Accounts(DefaultAccountAdapter):
             note(user, "signed out", user)
 
     def respond_user_inactive(self, request: HttpRequest, user: User) -> NoReturn:
-        note(None, "sign-in failed", user)
+        note_refusal(FAILED, user)
         _leave(request, "This account has been closed.")
 
     def add_message(self, *args: Any, **kwargs: Any) -> None:
@@ -87,6 +98,7 @@ class SingleSignOn(DefaultSocialAccountAdapter):
     def populate_user(self, request: HttpRequest, sociallogin: Any, data: dict[str, Any]) -> User:
         """Keeps none of the provider's claims. A subject is unique only within its issuer."""
         identity = sociallogin.account
+        _require_fresh_sign_in(request, identity.extra_data.get("id_token", {}).get("auth_time"))
         identity.uid = hashlib.sha256(f"{settings.OIDC_ISSUER} {identity.uid}".encode()).hexdigest()
         identity.extra_data = {}
         return sociallogin.user
@@ -102,7 +114,7 @@ class SingleSignOn(DefaultSocialAccountAdapter):
                 _leave(request, str(error))
             _leave(request, f"You can now sign in with {settings.OIDC_NAME}.", messages.SUCCESS)
         if not sociallogin.is_existing:
-            record_on_installation("sign-in failed", "an identity that is not linked")
+            note_refusal(FAILED, "an identity that is not linked")
             _leave(request, "No account is linked to that identity. Link it on your account's page first.")
 
     def on_authentication_error(self, request: HttpRequest, *args: Any, **kwargs: Any) -> NoReturn:

@@ -40,7 +40,8 @@ def providers(issuer: str, client_id: str, client_secret: str) -> dict[str, Any]
         "fetch_userinfo": False,
         "scope": ["openid"],
         # Otherwise one click at an unattended screen would undo the idle time-out.
-        "auth_params": {"prompt": "login"},
+        # `max_age` obliges the provider to say when it last asked.
+        "auth_params": {"prompt": "login", "max_age": "0"},
     }
     app = {"provider_id": PROVIDER_ID, "client_id": client_id, "secret": client_secret, "settings": options}
     return {"openid_connect": {"APPS": [app]}}

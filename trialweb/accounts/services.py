@@ -5,7 +5,7 @@ from django.db import transaction
 from analysis.errors import InputError
 from trialweb.accounts import sessions
 from trialweb.accounts.models import FirstAccountLink, User
-from trialweb.audit.services import record, record_on_installation, snapshot
+from trialweb.audit.services import record, snapshot
 
 
 def _has_first_account() -> bool:
@@ -52,14 +52,6 @@ def set_open(user: User, is_open: bool) -> None:
 @transaction.atomic
 def note(actor: User | None, action: str, account: User, **values: object) -> None:
     record(actor, action, account, after=values)
-
-
-def note_failed_sign_in(typed_name: str, action: str = "sign-in failed") -> None:
-    """An unknown name is not kept, since it is often a password typed in the wrong box."""
-    if account := User.objects.named(typed_name):
-        note(None, action, account)
-    else:
-        record_on_installation(action, "an unknown name")
 
 
 def find_user(username: str, *, even_closed: bool = False) -> User:

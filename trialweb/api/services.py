@@ -9,7 +9,7 @@ from analysis.errors import InputError
 from trialweb.accounts.models import User
 from trialweb.api.models import Token
 from trialweb.audit.services import snapshot
-from trialweb.trials.changes import membership_of, require, user_change
+from trialweb.trials.changes import membership_of, require, user_change, worker_change
 from trialweb.trials.models import Trial
 from trialweb.trials.roles import Right
 
@@ -41,3 +41,12 @@ def revoke_token(actor: User, token: Token) -> None:
         raise Http404
     with user_change(actor, None, token.trial) as change:
         change.expire("token revoked", token)
+
+
+def revoke_all_tokens(*, user: User, by: User | None, reason: str, **signal: object) -> None:
+    # Trials are always locked in order, so that two changes cannot deadlock.
+    for trial in Trial.objects.filter(pk__in=user.tokens.values("trial")).order_by("pk"):
+        with worker_change(trial) as change:
+            change.actor, change.reason = by, reason
+            for token in live_tokens(user, trial):
+                change.expire("token revoked", token)
