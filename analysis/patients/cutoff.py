@@ -154,7 +154,11 @@ class _Cutter:
 
     def _observations(self) -> Iterator[tuple[str, When | None]]:
         """The visit and own date of everything that shows the patient to have been scanned."""
-        for read in self.patient.reads.values():
+        reads = self.patient.reads.values()
+        with_findings = {visit for read in reads for _, visit in read.findings}
+        called = {visit for read in reads for visit, _ in read.calls}
+        yield from ((unread, None) for unread in self.patient.visits.keys() - with_findings - called)
+        for read in reads:
             for (_, visit), finding in read.findings.items():
                 if finding.status != Status.NOT_EVALUATED:
                     yield visit, finding.when

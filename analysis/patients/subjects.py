@@ -68,11 +68,14 @@ class Subjects:
         return self._subject((), [visit for visit in visits if visit.recorded])
 
     def of_dates(self) -> Subject:
-        """For survival, which needs no calls. A visit with a call or a sum shows the patient alive."""
+        """For survival. A visit shows the patient alive, read or not, unless no lesion was evaluated."""
         if not self.calendar.is_dated:
             return self._with_milestones(Subject((), None, (), 0 if self.calendar.treatment_start else None))
         subject = self.of_lesions()
-        seen = [self.calendar.day(self.patient.visits[visit]) for visit, _ in self.read.calls]
+        called = {visit for visit, _ in self.read.calls}
+        # Findings have days of their own, which the subject holds.
+        visits = (each for each in self.on_study if each.name in called or each.name not in self.findings)
+        seen = map(self.calendar.day, visits)
         alive = max((day for day in (*seen, subject.last_alive) if day is not None), default=None)
         return subject if subject.death is not None else replace(subject, last_alive=alive)
 

@@ -115,6 +115,12 @@ def test_a_later_death_leaves_the_patient_alive_at_the_cut_off():
     assert (endpoint(cut(record, 99), "os"), endpoint(cut(record, 100), "os")) == ((100, False), (101, True))
 
 
+def test_a_later_scan_leaves_the_patient_alive_at_the_cut_off_although_it_is_unread():
+    record = summed("100@-7 90@56 90@112")
+    del record.reads["A"].calls["Day 112", "RECIST1.1"]
+    assert endpoint(cut(record, 99), "os") == (100, False)
+
+
 def test_a_patient_lost_earlier_is_not_made_alive_at_the_cut_off():
     assert endpoint(cut(lesions({-7: 40, 56: 38}, last_alive=60), 99), "os") == (61, False)
 

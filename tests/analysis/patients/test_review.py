@@ -4,9 +4,9 @@ from decimal import Decimal
 import pytest
 
 from analysis.errors import InputError
-from analysis.patients.records import CallRecord, Duration
+from analysis.patients.records import CallRecord, Duration, FindingRecord
 from analysis.patients.review import Review
-from analysis.response import CRITERIA, Protocol
+from analysis.response import CRITERIA, Protocol, Status
 from tests.analysis.patients.records import measured, on, responses, review, summed, undated
 
 
@@ -24,6 +24,16 @@ def test_lesions_give_calls_and_every_endpoint():
         name: (n, True) for name, n in expected.items()
     }
     assert review(record).progression_free is False
+
+
+def test_a_scan_shows_the_patient_alive_before_it_is_read_unless_nothing_was_evaluated():
+    record = measured("day T1; -7 100; 56 100; 112 100")
+    findings = record.reads["A"].findings
+    del findings["T1", "Day 112"]
+    assert ends(record, "os") == (113, False)
+    assert Review(record, None, Protocol()).endpoint("os").days == 113
+    findings["T1", "Day 112"] = FindingRecord(Status.NOT_EVALUATED)
+    assert ends(record, "os") == (57, False)
 
 
 def test_time_can_count_from_randomisation():
