@@ -215,6 +215,10 @@ _OUTCOME_WORDS = {
     "progression": "progress",
     "rfs": "recurr|relapse",
 }
+_LABEL = re.compile(
+    "target|label|class|outcome|y|status|event|responder|(clinical)?benefit|best(overall)?response|bor"
+    rf"|(pfs|ttp|os|rfs|dfs)(at)?\d*{_TIME}({_FLAG})?"
+)
 
 
 def flagged_outcome(name: str) -> str | None:
@@ -231,6 +235,13 @@ def flagged_outcome(name: str) -> str | None:
         ):
             return outcome
     return "" if re.fullmatch(f"{_FLAG}([012].*)?", key) else None
+
+
+def is_outcome(name: str) -> bool:
+    """Whether it looks like something that a model would be asked to predict."""
+    field = (match_field(name) or match_call(name) or ("",))[0].removesuffix("_event")
+    is_field = field in (*_DURATIONS, "progression", "recurrence", "death", "response", "new_lesions")
+    return is_field or bool(_LABEL.fullmatch(_key(name)))
 
 
 def event_value(name: str) -> str:

@@ -28,7 +28,6 @@ from analysis.tables.words import EVENTS, ROLES, STATUSES, YES_OR_NO, is_blank, 
 FEATURE_TABLE_COLUMNS = 10
 
 _NOT_DATA = re.compile(r"glossary|(data)?dictionary|codebook|readme|legend|notes?|instructions|definitions")
-_LABELS = {"target", "label", "class", "outcome", "y", "response", "responder", "status", "event"}
 _ORGANS = re.compile(r"liver|lung|bone|brain|adrenal|kidney|periton|pleura|breast|skin|spleen|pancrea", re.I)
 _DATE_LIKE = re.compile(r"\d{4}|\d[-/. ]\w+[-/. ]\d")
 _LESION_FIELDS = (*MEASURES, "lesion", "role", "organ", "nodal", "slice_thickness")
@@ -230,6 +229,11 @@ class _Proposal:
         )
         return named_so or len(measured) >= max(FEATURE_TABLE_COLUMNS, 0.6 * len(self.columns))
 
+    def _is_outcome(self, position: int) -> bool:
+        name = self.sheet.header[position]
+        is_flag = column_names.flagged_outcome(name) is not None and self._is_flag(position)
+        return is_flag or column_names.is_outcome(name)
+
     def _settle_others(self) -> str:
         for position in self._at(""):
             name = self.sheet.header[position]
@@ -239,7 +243,7 @@ class _Proposal:
             numeric = set(self._numeric_others())
             for position in self._at(""):
                 # A label among the features would let a model see its own answer.
-                if position not in numeric or word_key(self.sheet.header[position]) in _LABELS:
+                if position not in numeric or self._is_outcome(position):
                     self.columns[position].field = "ignore"
             return "features"
         codes = [cells[position] for position in self._at("patient") for _, cells in self.sheet.rows]

@@ -17,8 +17,9 @@ from analysis.response import Lesion, Role, Status, parse_response
 from analysis.tables.facts import CallFact, PatientFact
 from analysis.tables.resolving.faults import Faults
 
-_STAND_INS = {Role.NEW: "New lesion", Role.NON_TARGET: "Non-target lesions"}
+STAND_INS = {Role.NEW: "New lesion", Role.NON_TARGET: "Non-target lesions"}
 _UNSEEN = (Status.ABSENT, Status.NOT_EVALUATED)
+_UNPROVED = (*_UNSEEN, Status.EQUIVOCAL)
 
 
 def lay_progression_date(values: list[PatientFact], record: PatientRecord, faults: Faults) -> None:
@@ -49,7 +50,7 @@ def lay_progression_date(values: list[PatientFact], record: PatientRecord, fault
 def without_idle_denials(calls: list[CallFact], known: PatientRecord) -> list[CallFact]:
     """That there is no new lesion matters only where it ends a doubt, or corrects an earlier import."""
     readers = {fact.reader.casefold() for fact in calls if fact.new_lesions == Status.EQUIVOCAL}
-    readers |= {name.casefold() for name, read in known.reads.items() if _STAND_INS[Role.NEW] in read.lesions}
+    readers |= {name.casefold() for name, read in known.reads.items() if STAND_INS[Role.NEW] in read.lesions}
     return [fact for fact in calls if fact.new_lesions != Status.ABSENT or fact.reader.casefold() in readers]
 
 
@@ -72,6 +73,8 @@ def lay_signs(
                 _lay_beside_sums(fact, facts, visit, read, faults)
             elif fact.new_lesions:
                 _lay_new_lesions(fact, fact.new_lesions, visit, read, faults)
+                if all(each.new_lesions != Status.PRESENT for each in facts):
+                    _check_doubt(fact, visit, read, order, faults)
             elif fact.non_target:
                 _lay_non_target(fact, fact.non_target, visit, read, visits, faults)
 
@@ -105,21 +108,33 @@ def _at(visit: str, role: Role, read: ReadRecord) -> dict[str, Status | None]:
 
 
 def _stand_in(role: Role, status: Status, visit: str, read: ReadRecord) -> None:
-    name = _STAND_INS[role]
+    name = STAND_INS[role]
     read.lesions.setdefault(name, Lesion(name, role))
     read.findings[name, visit] = FindingRecord(status)
 
 
 def _lay_new_lesions(fact: CallFact, status: Status, visit: str, read: ReadRecord, faults: Faults) -> None:
-    named = {each for name, each in _at(visit, Role.NEW, read).items() if name != _STAND_INS[Role.NEW]}
+    named = {each for name, each in _at(visit, Role.NEW, read).items() if name != STAND_INS[Role.NEW]}
     if named <= {None, *_UNSEEN}:
         _stand_in(Role.NEW, status, visit, read)
         faults.note('No new lesion is listed at this visit, so one is added as "New lesion".', [fact.source])
 
 
+def _check_doubt(
+    fact: CallFact, visit: str, read: ReadRecord, order: Mapping[str, int], faults: Faults
+) -> None:
+    """A lesion with a size and no status is definite, so would be progression that the reader doubted."""
+    for name, status in _at(visit, Role.NEW, read).items():
+        earlier = (read.findings.get((name, at)) for at, place in order.items() if place < order[visit])
+        was_definite = any(each and each.status not in _UNPROVED for each in earlier)
+        if status in (Status.MEASURED, Status.TOO_SMALL) and not was_definite:
+            message = f"New lesions are equivocal at this visit, but {name} is not. Give it that status."
+            faults.add(message, [fact.source])
+
+
 def _deny_new_lesions(visit: str, read: ReadRecord, order: Mapping[str, int]) -> None:
     """Or a later lesion would be back-dated to a doubt that was dropped. A definite one may remain."""
-    name = _STAND_INS[Role.NEW]
+    name = STAND_INS[Role.NEW]
     so_far = [at for at, place in order.items() if place <= order[visit] and (name, at) in read.findings]
     if so_far and (so_far[-1] == visit or read.findings[name, so_far[-1]].status == Status.EQUIVOCAL):
         _stand_in(Role.NEW, Status.ABSENT, visit, read)
@@ -134,7 +149,7 @@ def _lay_non_target(
     faults: Faults,
 ) -> None:
     named = _at(visit, Role.NON_TARGET, read)
-    named.pop(_STAND_INS[Role.NON_TARGET], None)
+    named.pop(STAND_INS[Role.NON_TARGET], None)
     if named and status == Status.UNEQUIVOCAL_PROGRESSION and status not in named.values():
         message = "The non-target response is PD. Give the lesion that progressed that status."
         faults.add(message, [fact.source])

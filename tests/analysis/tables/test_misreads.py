@@ -102,3 +102,21 @@ def test_flags_that_state_their_polarity(flag, died):
 def test_censored_belongs_to_the_duration_without_a_flag():
     (question,) = blocking(imported("Patient,PFS days,PFS event,OS days,Censored\nA,50,1,100,1"))
     assert (question.column, question.option) == (4, "event_is")
+
+
+@pytest.mark.parametrize(
+    "outcome", ["PFS", "PFS_event", "PFS6", "Progressed", "Recurrence", "Died", "censor", "Best response"]
+)
+def test_an_outcome_among_the_features_is_not_one_of_them(outcome):
+    names = [f"texture_{n}" for n in range(10)]
+    rows = "".join(f"\n{code},{'0.5,' * 10}{flag}" for code, flag in zip("ABC", "010", strict=True))
+    assert list(patients(f"Patient,{','.join(names)},{outcome}{rows}")["A"].features[""]) == names
+
+
+def test_a_size_does_not_overrule_a_doubt_about_a_new_lesion():
+    table = "Patient,Visit,Lesion,Size mm,Status,New lesions\nA,Baseline,T1,50,,\nA,Week 8,T1,50,,equivocal\n"
+    (problem,) = blocking(imported(table + "A,Week 8,NEW1,6,,"))
+    assert (problem.rows, "NEW1" in problem.message) == ((3,), True)
+    assert calls(patient(table + "A,Week 8,NEW1,6,equivocal,")) == ["SD"]
+    assert calls(patient(table + "A,Week 8,NEW1,6,,yes")) == ["PD"]
+    assert calls(patient(table + "A,Week 8,NEW1,6,,\nA,Week 4,T1,50,,\nA,Week 4,NEW1,6,,")) == ["PD", "PD"]
