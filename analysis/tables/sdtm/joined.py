@@ -7,7 +7,7 @@ from datetime import date
 from analysis.patients.records import FindingRecord, PatientRecord, ReadRecord, VisitRecord, When
 from analysis.response import Role
 from analysis.tables.facts import FindingFact, LesionFact, Source, VisitRef
-from analysis.tables.resolving.grouping import NAMED_SPAN_DAYS
+from analysis.tables.resolving.grouping import NAMED_SPAN_DAYS, NEARBY_DAYS
 from analysis.tables.sdtm.visits import visit_key
 
 
@@ -33,6 +33,15 @@ class JoinedRead:
         found = self.stored_at(visit, source) | self._imported_at(visit)
         return [each for name, each in found.items() if self.lesions[name].role is role]
 
+    def is_first_recorded_after(self, lesion: str, visit: VisitRef, source: Source) -> bool:
+        """Whether the dates show every finding on this new lesion to be of a later visit."""
+        if visit.imputed or any(each.lesion == lesion for each in self.at(visit, source, Role.NEW)):
+            return False
+        visits = self.stored.visits if self.stored else {}
+        whens = [each[lesion].visit.when for each in self.findings.values() if lesion in each]
+        whens += [visits[at].when for name, at in self._stored_findings if name == lesion]
+        return all(_days_between(visit.when, when) > NEARBY_DAYS for when in whens)
+
     def stored_at(self, visit: VisitRef, source: Source) -> dict[str, FindingFact]:
         record = self._stored_visit(visit)
         found = {}
@@ -53,7 +62,7 @@ class JoinedRead:
         records = self.stored.visits.values() if self.stored else ()
         of_day = (each for each in records if visit.when is not None and each.when == visit.when)
         named = (each for each in records if each.name.casefold() == visit.name.casefold())
-        near = (each for each in named if _days_apart(each.when, visit.when) <= NAMED_SPAN_DAYS)
+        near = (each for each in named if abs(_days_between(each.when, visit.when)) <= NAMED_SPAN_DAYS)
         return next(of_day, None) or next(near, None)
 
     def _imported_at(self, visit: VisitRef) -> dict[str, FindingFact]:
@@ -66,5 +75,5 @@ class JoinedRead:
         return self.findings.get(visit_key(visit)) or next(of_day, {})
 
 
-def _days_apart(first: When | None, second: When | None) -> int:
-    return abs((first - second).days) if isinstance(first, date) and isinstance(second, date) else 0
+def _days_between(first: When | None, second: When | None) -> int:
+    return (second - first).days if isinstance(first, date) and isinstance(second, date) else 0

@@ -1,29 +1,41 @@
 """Progression that RS states and the lesion rows do not: NTRGRESP and NEWLPROG."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 from analysis.response import Category, Role, Status, find_criteria
-from analysis.tables.facts import FindingFact, LesionFact
+from analysis.tables.facts import CallFact, FindingFact, LesionFact
+from analysis.tables.resolving.progression import STAND_INS
 from analysis.tables.sdtm.collected import Result, term
 from analysis.tables.sdtm.dataset import Faults
 from analysis.tables.sdtm.joined import JoinedRead
 from analysis.tables.sdtm.responses import NEW_LESION, NON_TARGET, OVERALL, response_of, unknown_response
 from analysis.tables.sdtm.visits import visit_key, visit_time
 
-UNNAMED_NEW_LESION = "New lesion"
+UNNAMED_NEW_LESION = STAND_INS[Role.NEW]
 
 _DEFINITE = (Status.PRESENT, Status.MEASURED, Status.TOO_SMALL, Status.UNEQUIVOCAL_PROGRESSION)
 _NOT_APPLICABLE = ("NED", "NOTAPPLICABLE", "NOTALLEVALUATED")
+_NON_TARGET_STATUSES = {Category.CR: Status.ABSENT, Category.PD: Status.UNEQUIVOCAL_PROGRESSION}
 _NEW_STATUSES = {"EQUIVOCAL": Status.EQUIVOCAL, "UNEQUIVOCAL": Status.PRESENT, "Y": Status.PRESENT}
 
 
-def supply_progression(read: JoinedRead, responses: list[Result], faults: Faults) -> None:
+def supply_progression(read: JoinedRead, responses: list[Result], faults: Faults) -> list[CallFact]:
+    """Amends the findings. Where TU lists no non-target, gives NTRGRESP as a plain table would."""
     calls = sorted((each for each in responses if each.value), key=lambda each: visit_time(each.visit))
     non_target = _of_one_criteria(calls, NON_TARGET)
     if not non_target:
         _keep_stored_progression(read)
-    for call in _non_target_progressions(non_target, faults):
-        _progress_non_targets(read, call, faults)
+    states = list(_non_target_states(non_target, faults))
+    listed = {name for name, each in read.lesions.items() if each.role is Role.NON_TARGET}
+    # CR throughout is also written for a patient who never had any.
+    remain = any(status is not Status.ABSENT for _, status in states)
+    is_unlisted = listed == {STAND_INS[Role.NON_TARGET]} or (remain and not listed)
+    signs = []
+    for call, status in states:
+        if is_unlisted:
+            signs.append(CallFact(call.source, read.reader, call.item, call.visit, non_target=status))
+        elif status is Status.UNEQUIVOCAL_PROGRESSION:
+            _progress_non_targets(read, call, faults)
     before = ""
     for call in _of_one_criteria(calls, NEW_LESION):
         answer = term(str(call.value))
@@ -32,6 +44,7 @@ def supply_progression(read: JoinedRead, responses: list[Result], faults: Faults
             read.put(FindingFact(call.source, read.reader, UNNAMED_NEW_LESION, call.visit, Status.ABSENT))
         _add_new_lesion(read, call, faults)
         before = before if answer == "NE" else answer
+    return signs
 
 
 def note_unused_progression(responses: list[Result], faults: Faults) -> None:
@@ -56,7 +69,7 @@ def _of_one_criteria(calls: list[Result], test: str) -> list[Result]:
     return [call for call in calls if call.item == "RECIST1.1"] or calls
 
 
-def _non_target_progressions(calls: list[Result], faults: Faults) -> Iterable[Result]:
+def _non_target_states(calls: list[Result], faults: Faults) -> Iterator[tuple[Result, Status]]:
     previous = ""
     for call in calls:
         response = "NE" if term(str(call.value)) in _NOT_APPLICABLE else response_of(call)
@@ -65,8 +78,8 @@ def _non_target_progressions(calls: list[Result], faults: Faults) -> Iterable[Re
         elif response != "NE":
             # A repeated iUPD means that there has been no further growth.
             is_repeat = response == previous == "iUPD"
-            if find_criteria(call.item).responses[response] is Category.PD and not is_repeat:
-                yield call
+            status = _NON_TARGET_STATUSES.get(find_criteria(call.item).responses[response], Status.PRESENT)
+            yield call, Status.PRESENT if is_repeat else status
             previous = response
 
 

@@ -51,7 +51,7 @@ def _add_read(read: Read, joined: JoinedRead, facts: PatientFacts, faults: Fault
     seen = joined.lesions_seen()
     if seen:
         _add_new_lesions_of_tu(read, seen, joined, faults)
-        supply_progression(joined, responses, faults)
+        facts.calls += supply_progression(joined, responses, faults)
     else:
         note_unused_progression(responses, faults)
     facts.findings.extend(each for findings in joined.findings.values() for each in findings.values())
@@ -66,10 +66,13 @@ def _add_read(read: Read, joined: JoinedRead, facts: PatientFacts, faults: Fault
 
 
 def _add_new_lesions_of_tu(read: Read, seen: set[str], joined: JoinedRead, faults: Faults) -> None:
-    for name in sorted(read.first_seen.keys() - seen):
+    for name, visit in sorted(read.first_seen.items()):
         source = read.lesions[name].source
-        joined.put(FindingFact(source, joined.reader, name, read.first_seen[name], Status.PRESENT))
-        faults.note("These new lesions have no row in TR, and are taken as present.", source)
+        if name not in seen or joined.is_first_recorded_after(name, visit, source):
+            joined.put(FindingFact(source, joined.reader, name, visit, Status.PRESENT))
+            faults.note(
+                "These new lesions have no row in TR at this visit, and are taken as present.", source
+            )
     for name, lesion in joined.lesions.items():
         if read.results and lesion.role is Role.NEW and name not in seen and name not in read.first_seen:
             message = f"The new lesion {name} has no row in TR. To count it from TU's date, import TU again."

@@ -11,6 +11,7 @@ from analysis.response import Role, Status
 from analysis.tables.importing import interpret, propose
 from analysis.tables.sdtm import sdtm_layout
 from analysis.tables.sheets import Sheet
+from tests.analysis.tables.tables import calls as computed_calls
 
 VISITS = {
     1: {"VISIT": "SCREENING", "VISITNUM": "1.0", "DTC": "2024-01-02"},
@@ -238,6 +239,19 @@ def test_non_target_response_supplies_the_progression():
     )
 
 
+@pytest.mark.parametrize(
+    ("response", "call"), [("PD", "PD"), ("NON-CR/NON-PD", "PR"), ("CR", "CR"), ("NED", "CR")]
+)
+def test_non_target_response_counts_where_tu_lists_no_non_target(response, call):
+    tables = {
+        "TU": [tu("T01")],
+        "TR": [size(1, "T01", 30), size(2, "T01", 0)],
+        "RS": [rs(2, response, "NTRGRESP")],
+    }
+    record = patient(**tables)
+    assert (computed_calls(record), patient(known=record, **tables)) == ([call], record)
+
+
 def test_repeated_unconfirmed_progression_is_no_further_growth():
     calls = [rs(visit, "iUPD", "NTRGRESP", CAT="iRECIST") for visit in (2, 3)]
     record = follow_up(*ENLARGED, state(3, "NT01", "ENLARGEMENT FROM NADIR"), RS=calls)
@@ -265,6 +279,14 @@ def test_no_new_lesion_ends_a_doubt_so_that_a_later_one_is_not_back_dated(first,
 
 def test_new_lesion_known_only_from_tu_is_present():
     assert week_8(follow_up(size(2, "T01", 12), tu=[NEW]), "NEW01")[0] == Status.PRESENT
+
+
+@pytest.mark.parametrize(("seen", "expected"), [(2, ["PD", "PD"]), (3, ["SD", "PD"])])
+def test_new_lesion_dates_from_tu_although_tr_begins_later(seen, expected):
+    sizes = [*(size(visit, "T01", 30) for visit in VISITS), size(3, "NEW01", 12)]
+    tables = {"TU": [tu("T01"), tu("NEW01", "NEW", visit=seen)], "TR": sizes}
+    record = patient(**tables)
+    assert (computed_calls(record), patient(known=record, **tables)) == (expected, record)
 
 
 def test_rs_says_whether_a_measured_new_lesion_is_certain():
