@@ -96,6 +96,14 @@ def test_an_outcome_read_off_the_same_scans_is_marked_concurrent(cast):
     assert cohort_of(patient, inputs="baseline", **choices).cautions == []
 
 
+def test_patients_whose_progression_shows_at_the_visit_are_counted_in_a_caution(cast):
+    grown, later = cast.treated("P1", 60), cast.treated("P2", 40, {112: 60})
+    (caution,) = cohort_of(grown, features="size", inputs="relative").cautions
+    assert caution.startswith("1 of the 1 patients with the worse outcome had already progressed")
+    assert cohort_of(later, features="size", inputs="relative").cautions == []
+    assert cohort_of(grown, features="size", inputs="baseline").cautions == []
+
+
 def test_a_cohort_takes_alternatives_of_one_field_and_all_other_conditions(cast):
     enrol(cast.coordinator, cast.trial, 12)
     subgroup = [

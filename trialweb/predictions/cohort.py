@@ -12,7 +12,7 @@ from analysis.prediction.study import Row as Values
 from analysis.prediction.study import Study
 from trialweb.predictions.design import BASELINE, IMPORTED, ULTRASOUND, Design
 from trialweb.predictions.sources import Found, Source, source_for
-from trialweb.predictions.visits import check_read, early_visit, time_after
+from trialweb.predictions.visits import check_read, early_visit, has_progressed, time_after
 from trialweb.provenance import fingerprint, json_numbers
 from trialweb.reads.cases import Case
 from trialweb.trials.models import Timepoint
@@ -87,6 +87,13 @@ class Cohort:
             cautions.append(
                 "Concurrent: the outcome is read off the same scans as the features, so these figures do not "
                 "show prediction. Judge the model on survival after the visit."
+            )
+        outcome, worse = OUTCOMES[self.design.outcome], [row for row in self.rows if row.label is False]
+        if settled := sum(has_progressed(row.case, outcome, row.visit) for row in worse):
+            cautions.append(
+                f"{settled} of the {len(worse)} patients with the worse outcome had already progressed at "
+                "the visit. Calling them is no prediction, and may raise the AUC. The compare page can leave "
+                "them out."
             )
         if self.design.features == IMPORTED:
             cautions.append(

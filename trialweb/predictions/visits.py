@@ -51,6 +51,12 @@ def time_after(case: Case, outcome: Outcome, visit: Timepoint | None) -> tuple[f
     return at_risk(days, endpoint.event, case.review.standing_as_of(day, outcome.endpoint))
 
 
+def has_progressed(case: Case, outcome: Outcome, visit: Timepoint | None) -> bool:
+    """For a patient whose outcome is progression: whether that was already known at the visit."""
+    is_timed = visit is not None and case.calendar.has_start and outcome.endpoint in ("pfs", "ttp")
+    return is_timed and time_after(case, outcome, visit) is None
+
+
 def at_risk(days: float, event: bool, standing: Standing | None) -> tuple[float, bool] | None:
     """Where later scans can move the event, what was known at the visit decides who is followed from it."""
     if standing and standing.progressed:
