@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 from django.core.exceptions import PermissionDenied
 from django.core.files.base import ContentFile
+from django.template import Context
 from django.urls import reverse
 from django.utils.html import strip_tags
 
@@ -12,6 +13,8 @@ from tests.web.cast import START, day
 from tests.web.disputing import PASSWORD, Panel
 from tests.web.importing import imported, worked
 from trialweb.audit.models import AuditEntry
+from trialweb.dashboard.figures.base import figure
+from trialweb.dashboard.templatetags.display import plot
 from trialweb.exports import TABLES, Selection
 from trialweb.imports import services as imports
 from trialweb.provenance import fingerprint
@@ -22,6 +25,7 @@ from trialweb.review.agreement import SITE_NAMES
 from trialweb.review.assignments import assign, share_out
 from trialweb.review.comparing import Comparison
 from trialweb.scans.models import Study
+from trialweb.trials.changes import membership_of
 from trialweb.trials.models import Assignment, Course, Trial
 from trialweb.trials.services import remove_member
 
@@ -200,6 +204,21 @@ def test_response_totals_and_plots_are_provisional_until_the_decision(panel, cli
     assert set(marks()) == {True}
     panel.chooses(patient, panel.bob)
     assert set(marks()) == {False}
+
+
+@pytest.mark.parametrize("section", ["models", "compare"])
+def test_plots_of_models_and_of_the_patient_are_provisional_until_the_decision(panel, client, section):
+    patient = panel.disputed()
+
+    def marks():
+        context = Context({"section": section, "membership": membership_of(panel.monitor, panel.trial.pk)})
+        drawn = plot(context, figure([], simulated=False), "ROC curve")
+        burden = get(client, panel.monitor, panel, "patient", patient.pk).context["burden"]
+        return "provisional" in drawn, "provisional" in burden.get("marks", ())
+
+    assert marks() == (True, True)
+    panel.chooses(patient, panel.bob)
+    assert marks() == (False, False)
 
 
 def test_a_decision_stands_until_the_disagreement_changes(panel):

@@ -15,18 +15,21 @@ from analysis.patients.records import Covariate, When
 from analysis.patients.subgroups import as_text
 from analysis.prediction.results import Estimate
 from analysis.tables.mapping import row_ranges
-from trialweb.dashboard.figures.base import STALE, Figure, category_class, marked
+from trialweb.dashboard.figures.base import PROVISIONAL, STALE, Figure, category_class, marked
 from trialweb.dashboard.patient.ultrasound import size_mm
 from trialweb.predictions.wording import p_in_words
 from trialweb.reads.cases import Case
 from trialweb.reads.listing import Chip
 from trialweb.reads.states import visit_states
-from trialweb.trials.models import Timepoint
+from trialweb.review.adjudication import visible_adjudications
+from trialweb.trials.models import Membership, Timepoint
 from trialweb.ultrasound.models import Echoes
 
 register = template.Library()
 
 STATUS_LABELS = {"too-small": "too small to measure"}
+# Their figures rest on every accepted read, so any open adjudication may change them.
+MODEL_SECTIONS = ("models", "compare")
 DASH = "—"
 
 
@@ -187,6 +190,10 @@ def listed_rows(rows: list[int]) -> str:
     return ", ".join(row_ranges(rows))
 
 
+def _awaits_adjudication(member: Membership) -> bool:
+    return member.trial.central_review and visible_adjudications(member).open().exists()
+
+
 @register.simple_tag(takes_context=True)
 def plot(
     context: template.Context,
@@ -201,6 +208,8 @@ def plot(
     A saved picture is headed by the label, and by the caption or else the page's title.
     """
     figure = marked(figure, STALE) if stale else figure
+    if context.get("section") in MODEL_SECTIONS and _awaits_adjudication(context["membership"]):
+        figure = marked(figure, PROVISIONAL)
     formats = ["CSV", "SVG", "PNG"]
     if not (context.get("may") or {}).get("export"):
         figure, formats = figure | {"csv": None}, formats[1:]

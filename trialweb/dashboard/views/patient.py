@@ -7,6 +7,7 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 
+from trialweb.dashboard.figures.base import PROVISIONAL, marked
 from trialweb.dashboard.page import TrialPage, trial_page
 from trialweb.dashboard.patient.lesions import lesion_grids
 from trialweb.dashboard.patient.predictions import prediction_section
@@ -68,7 +69,10 @@ def _case(patient: Patient, read_id: int | None) -> Case:
 
 def _sections(page: TrialPage, case: Case) -> dict[str, Any]:
     imported = case.patient.imported_features.filter(CURRENT).values_list("values", flat=True)
-    timepoints = timepoint_rows(case)
+    timepoints, response = timepoint_rows(case), response_sections(case)
+    # Not marked where it is drawn, since readers see the same figure and never learn of an adjudication.
+    if response["burden"] and case.read and case.read.in_adjudication:
+        response["burden"] = marked(response["burden"], PROVISIONAL)
     return {
         "patient": case.patient,
         "case": case,
@@ -76,7 +80,7 @@ def _sections(page: TrialPage, case: Case) -> dict[str, Any]:
         "covariates": sorted(case.covariates.items()),
         "imported_features": sum(map(len, imported)),
         "versions": version_rows(page.sight, case, case.timepoints),
-        **response_sections(case),
+        **response,
         **ultrasound_section(case, timepoints),
         **prediction_section(page.membership, case),
     }
