@@ -17,6 +17,7 @@ from trialweb.dashboard.figures.base import figure
 from trialweb.dashboard.templatetags.display import plot
 from trialweb.exports import TABLES, Selection
 from trialweb.imports import services as imports
+from trialweb.predictions.design import Design
 from trialweb.provenance import fingerprint
 from trialweb.reads.cases import signed_case
 from trialweb.reads.services import accept_read
@@ -219,6 +220,14 @@ def test_plots_of_models_and_of_the_patient_are_provisional_until_the_decision(p
     assert marks() == (True, True)
     panel.chooses(patient, panel.bob)
     assert marks() == (False, False)
+
+
+def test_tables_of_models_count_the_patients_in_adjudication(panel):
+    patient, choices = panel.disputed(), Design.of("size-change").model_dump(mode="json")
+    panel.trial.predictors.create(number=1, choices=choices)
+    assert table(panel, "verdicts", "n_in_adjudication") == [(1,)]
+    panel.chooses(patient, panel.bob)
+    assert table(panel, "verdicts", "n_in_adjudication") == [(0,)]
 
 
 def test_a_decision_stands_until_the_disagreement_changes(panel):

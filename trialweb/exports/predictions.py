@@ -73,7 +73,8 @@ def comparisons(selection: Selection) -> Iterator[tuple[Row, Comparison]]:
         passed_over = options.model is None and options.unseen and not predictor.locked_model_id
         if options.model in (None, predictor.number) and not passed_over:
             found = compare(selection.source, predictor, current_scores(predictor), question)
-            yield predictor_values(predictor) | {"outcome": found.outcome.name, "visit": found.visit}, found
+            asked = {"outcome": found.outcome.name, "visit": found.visit}
+            yield predictor_values(predictor, selection) | asked, found
 
 
 def predictions(selection: Selection) -> Iterator[Row]:

@@ -14,6 +14,7 @@ from trialweb.accounts.models import User
 from trialweb.predictions.models import Predictor
 from trialweb.predictions.visibility import visible_predictors
 from trialweb.reads.digests import Digest, Dossier, Live, Source
+from trialweb.reads.listing import LINES
 from trialweb.reads.subgroups import failing
 from trialweb.trials.changes import membership_of
 from trialweb.trials.models import SEES_ARM, Patient, Trial
@@ -84,6 +85,10 @@ class Selection:
     def members(self) -> dict[int, Member]:
         """By patient id, in the order of their codes."""
         return self.source.digests(MEMBERS)
+
+    @cached_property
+    def in_adjudication(self) -> int:
+        return sum(line.in_adjudication for line in self.source.digests(LINES).values())
 
     @property
     def patients(self) -> QuerySet[Patient]:

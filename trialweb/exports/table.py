@@ -70,6 +70,7 @@ PREDICTOR: Columns = {
     "stale": boolean(
         "True when data has changed since the model was trained; a worker is training it again."
     ),
+    "n_in_adjudication": integer("The patients whose read an open adjudication may yet replace."),
 }
 
 
@@ -101,9 +102,10 @@ def provisional_values(case: Case) -> Row:
     return {"in_adjudication": bool(case.read and case.read.in_adjudication)}
 
 
-def predictor_values(predictor: Predictor) -> Row:
+def predictor_values(predictor: Predictor, selection: Selection) -> Row:
     method = predictor.design.model_dump(include={"recipe", "variant"})
-    return {"model": predictor.number, **method, "stale": predictor.is_stale}
+    marks = {"stale": predictor.is_stale, "n_in_adjudication": selection.in_adjudication}
+    return {"model": predictor.number, **method, **marks}
 
 
 def timepoint_values(case: Case, timepoint: Timepoint) -> Row:

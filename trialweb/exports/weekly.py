@@ -50,7 +50,7 @@ def _table(name: str, description: str, columns: Columns, rows: Callable[[Week],
     def build(selection: Selection) -> Iterator[Row]:
         for week in weeks(selection.source, selection.predictors):
             design = week.predictor.design.model_dump(include={"outcome", "visit", "scanner"})
-            yield from (predictor_values(week.predictor) | design | row for row in rows(week))
+            yield from (predictor_values(week.predictor, selection) | design | row for row in rows(week))
 
     model: Columns = {
         "outcome": "The outcome that the model predicts.",
