@@ -11,7 +11,7 @@ from analysis.response.wording import listed, sentences
 class Caveats:
     def __init__(self, subjects: Subjects) -> None:
         self._patient, self._dated = subjects.patient, subjects.calendar.is_dated
-        self._origin = subjects.protocol.origin.replace("-", "_")
+        self._origin = subjects.protocol.origin_of()
         self._imputed = [
             visit.name for visit in subjects.on_study if visit.imputed and visit.kind == VisitKind.FOLLOW_UP
         ]

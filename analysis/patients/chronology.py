@@ -125,7 +125,8 @@ def _check_durations(patient: PatientRecord) -> None:
         if start and name == "os" and duration.event:
             _check_nothing_follows(patient, start + timedelta(days=duration.days - 1))
         if start:
-            end = start + timedelta(days=duration.days - 1)
+            # The trial may count from randomisation, which gives the earlier end.
+            end = min(start, patient.dates.get("randomisation", start)) + timedelta(days=duration.days - 1)
             if death and (end - death).days > ROUNDING_DAYS:
                 message = f"The {what} ends on {end}, after the date of death ({death})."
                 raise ChronologyError(message, fields=(name, "death"))

@@ -43,6 +43,10 @@ class Protocol:
         """The longest gap before an event, after a visit this many days into treatment."""
         return self.max_gap_days
 
+    def origin_of(self, endpoint: str = "pfs") -> str:
+        """The milestone that it counts from. A recorded time to progression is always from treatment."""
+        return "treatment_start" if endpoint == "ttp" else self.origin.replace("-", "_")
+
     def start_of(self, subject: Subject) -> int | None:
         """The day from which durations count."""
         return subject.randomisation if self.origin == "randomisation" else subject.start

@@ -45,7 +45,7 @@ _IMMUNE = ("irRECIST", "iRECIST")
 PROTOCOL_SETTINGS = {
     "origin": Setting(
         "Count time from",
-        "The first day of every duration.",
+        "The first day of every duration. Recorded durations are not recounted, so import them again.",
         {"treatment-start": "Treatment start", "randomisation": "Randomisation"},
     ),
     "round_percent": Setting(

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cache
 
 from analysis.patients.records import PatientRecord
+from analysis.response.protocol import DEFAULT_PROTOCOL, Protocol
 from analysis.tables.facts import Facts, is_valid_code
 from analysis.tables.fields import TABLE_OPTIONS
 from analysis.tables.layout import unknown_choices
@@ -41,10 +42,12 @@ def interpret(
     excluded: Mapping[str, Collection[int]],
     known: Callable[[set[str]], dict[str, PatientRecord]],
     *,
+    protocol: Protocol = DEFAULT_PROTOCOL,
     allow_early_follow_ups: bool = False,
 ) -> Interpretation:
     """The records leave out the rows at fault. While a mapping is at fault, there are no records.
 
+    A date of progression becomes a duration from the `protocol`'s origin.
     `allow_early_follow_ups` is for records that are assessed but never stored: a follow-up may then be on
     or before the first day of treatment, unless it shows progression.
     """
@@ -62,7 +65,7 @@ def interpret(
     stored = cache(lambda: known(set(filter(is_valid_code, facts.patients))))
     while True:
         _collect(read, facts, stored)
-        patients, problems = resolve(facts, stored(), allow_early=allow_early_follow_ups)
+        patients, problems = resolve(facts, stored(), protocol, allow_early=allow_early_follow_ups)
         problems += facts.problems
         blocking = [problem for problem in problems if problem.blocking]
         # SDTM rows join one another, so those that lose their partner must be listed too.

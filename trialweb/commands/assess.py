@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -68,12 +69,13 @@ def run(options: Namespace) -> None:
     notes = [
         Problem("Left out by --exclude.", sheet, tuple(sorted(rows))) for sheet, rows in excluded.items()
     ]
-    found = interpret(sheets, mappings, excluded, lambda codes: {}, allow_early_follow_ups=True)
+    read = partial(interpret, known=lambda codes: {}, protocol=protocol, allow_early_follow_ups=True)
+    found = read(sheets, mappings, excluded)
     if options.exclude_problems and (faults := [p for p in found.problems if p.blocking and p.rows]):
         notes += faults
         for sheet, rows in rows_at_fault(faults).items():
             excluded.setdefault(sheet, set()).update(rows)
-        found = interpret(sheets, mappings, excluded, lambda codes: {}, allow_early_follow_ups=True)
+        found = read(sheets, mappings, excluded)
     answers.refuse_if_blocked(found.problems, sheets, mappings)
     _check_assessable(found.patients, options.source)
     if is_sdtm and not protocol.pd_persists:

@@ -58,7 +58,7 @@ def check(
                 stored[key] = found
         return {code: stored[code.casefold()].record for code in codes if code.casefold() in stored}
 
-    result = interpret(sheets, mappings, source.excluded_rows, known)
+    result = interpret(sheets, mappings, source.excluded_rows, known, protocol=source.trial.protocol)
     _use_known_spellings(source.trial, list(result.patients.values()), own_site)
     problems = [
         Problem(message, sheets[0].name)

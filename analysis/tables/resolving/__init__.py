@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from analysis.patients.calendar import Calendar
 from analysis.patients.records import PatientRecord
+from analysis.response import Protocol
 from analysis.tables.facts import Facts, PatientFacts, Source
 from analysis.tables.mapping import Problem
 from analysis.tables.resolving.checks import check_dates, check_reads
@@ -49,7 +50,7 @@ class _Patient:
 
 
 def resolve(
-    facts: Facts, known: Mapping[str, PatientRecord], *, allow_early: bool = False
+    facts: Facts, known: Mapping[str, PatientRecord], protocol: Protocol, *, allow_early: bool = False
 ) -> tuple[dict[str, PatientRecord], list[Problem]]:
     """The records as they stand without the rows at fault, and the faults.
 
@@ -65,9 +66,9 @@ def resolve(
         for code, group in by_code.items()
     ]
     named = _baselines_are_named(facts, dropped)
-    results = [_resolve(patient, named=named, allow_early=allow_early) for patient in patients]
+    results = [_resolve(patient, protocol, named=named, allow_early=allow_early) for patient in patients]
     if named and not _baselines_are_named(facts, dropped):
-        results = [_resolve(patient, named=False, allow_early=allow_early) for patient in patients]
+        results = [_resolve(patient, protocol, named=False, allow_early=allow_early) for patient in patients]
     faults = [fault for patient in patients for fault in patient.faults]
     faults += [note for _, notes in results for note in notes]
     faults += _lookalike_codes(patients)
@@ -97,13 +98,13 @@ def _lookalike_codes(patients: list[_Patient]) -> Iterator[Fault]:
 
 
 def _resolve(
-    patient: _Patient, *, named: bool, allow_early: bool
+    patient: _Patient, protocol: Protocol, *, named: bool, allow_early: bool
 ) -> tuple[PatientRecord | None, list[Fault]]:
     """Removing a row can bring another fault to light, so this goes on until none is left."""
     rounds = 0
     while facts := patient.remaining():
         faults, record = Faults(), _copy(patient.known)
-        _build(facts, record, faults, named=named, allow_early=allow_early)
+        _build(facts, record, protocol, faults, named=named, allow_early=allow_early)
         if not faults.blocking:
             return record, faults.found
         rounds += 1
@@ -135,7 +136,13 @@ def _copy(record: PatientRecord) -> PatientRecord:
 
 
 def _build(
-    facts: PatientFacts, record: PatientRecord, faults: Faults, *, named: bool, allow_early: bool
+    facts: PatientFacts,
+    record: PatientRecord,
+    protocol: Protocol,
+    faults: Faults,
+    *,
+    named: bool,
+    allow_early: bool,
 ) -> None:
     """Lay the facts over `record`, as far as the first step that finds a fault."""
     check_limits(facts, faults)
@@ -157,7 +164,7 @@ def _build(
     if faults.blocking:
         return
     keep_imputed_dates_possible(record)
-    lay_progression_date(facts.values, record, faults)
+    lay_progression_date(facts.values, record, protocol, faults)
     rows = {visit.name: group.sources for group, visit in settled.items()}
     check_dates(record, facts, rows, faults, allow_early=allow_early)
     if not faults.blocking:

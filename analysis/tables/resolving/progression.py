@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import date
 
 from analysis.patients.records import (
+    MILESTONES,
     CallRecord,
     Duration,
     FindingRecord,
@@ -13,7 +14,7 @@ from analysis.patients.records import (
     VisitKind,
     VisitRecord,
 )
-from analysis.response import Lesion, Role, Status, parse_response
+from analysis.response import Lesion, Protocol, Role, Status, parse_response
 from analysis.tables.facts import CallFact, PatientFact
 from analysis.tables.resolving.faults import Faults
 
@@ -22,15 +23,19 @@ _UNSEEN = (Status.ABSENT, Status.NOT_EVALUATED)
 _UNPROVED = (*_UNSEEN, Status.EQUIVOCAL)
 
 
-def lay_progression_date(values: list[PatientFact], record: PatientRecord, faults: Faults) -> None:
+def lay_progression_date(
+    values: list[PatientFact], record: PatientRecord, protocol: Protocol, faults: Faults
+) -> None:
     said = [fact for fact in values if fact.group == "progression"]
     if not said:
         return
     when = faults.agreed("the date of progression", ((fact.value or None, fact.source) for fact in said))
-    start, death = record.dates.get("treatment_start"), record.dates.get("death")
+    starts = {name: record.dates.get(protocol.origin_of(name)) for name in ("pfs", "ttp")}
+    death = record.dates.get("death")
     if isinstance(when, date):
-        if start is None or when < start:
-            message = "A date of progression needs a treatment start date that is not after it."
+        if starts["pfs"] is None or when < starts["pfs"]:
+            origin = MILESTONES[protocol.origin_of()].lower()
+            message = f"A date of progression needs a {origin} date that is not after it."
             faults.add(message, (fact.source for fact in said if fact.value))
             return
         ends = {"pfs": (min(when, death or when), True), "ttp": (when, True)}
@@ -38,13 +43,15 @@ def lay_progression_date(values: list[PatientFact], record: PatientRecord, fault
         last = death or record.dates.get("last_alive")
         scanned = any(visit.kind == VisitKind.FOLLOW_UP for visit in record.visits.values())
         progressed = "ttp" in record.durations and record.durations["ttp"].event
-        if start is None or last is None or scanned or progressed:
+        if last is None or scanned or progressed:
             return
         ends = {"pfs": (last, death is not None), "ttp": (last, False)}
     stated = {fact.key for fact in values if fact.group == "duration"}
     for name in ends.keys() - stated:
-        end, event = ends[name]
-        record.durations[name] = Duration(float((end - start).days + 1), event)
+        start, (end, event) = starts[name], ends[name]
+        # A randomised patient may never have started treatment.
+        if start and start <= end:
+            record.durations[name] = Duration(float((end - start).days + 1), event)
 
 
 def without_idle_denials(calls: list[CallFact], known: PatientRecord) -> list[CallFact]:

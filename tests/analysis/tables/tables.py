@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from analysis.patients.review import Review
 from analysis.response import Protocol
+from analysis.response.protocol import DEFAULT_PROTOCOL
 from analysis.tables.importing import interpret, propose
 from analysis.tables.sheets import Sheet
 
@@ -14,7 +15,7 @@ def sheet(text, name="table.csv"):
     return Sheet(name, header, list(enumerate(rows, start=2)), ",")
 
 
-def imported(*tables, known=None, excluded=None, answers=None, **options):
+def imported(*tables, known=None, excluded=None, answers=None, protocol=DEFAULT_PROTOCOL, **options):
     """Tables are texts or Sheets. `answers` are column options by column name; `options` are the sheets'."""
     sheets = [sheet(each, f"{n}.csv") if isinstance(each, str) else each for n, each in enumerate(tables, 1)]
     mappings = {each.name: propose(each) for each in sheets}
@@ -29,7 +30,7 @@ def imported(*tables, known=None, excluded=None, answers=None, **options):
     def look_up(codes):
         return {code: stored[code.casefold()] for code in codes if code.casefold() in stored}
 
-    return interpret(sheets, mappings, excluded or {}, look_up)
+    return interpret(sheets, mappings, excluded or {}, look_up, protocol=protocol)
 
 
 def blocking(result):

@@ -3,6 +3,7 @@
 import pytest
 
 from analysis.patients.records import Duration
+from analysis.response import Protocol
 from tests.analysis.tables.tables import blocking, calls, imported, notes, patient, patients
 
 LESIONS = "Patient,Visit,Lesion,Size mm\n"
@@ -62,6 +63,19 @@ def test_a_progression_date_gives_durations_and_no_date_is_a_covariate():
     ]
     assert found["B"].durations["ttp"] == Duration(31, False)
     assert found["A"].covariates == {}
+
+
+def test_a_progression_date_counts_from_the_trials_origin():
+    table = """Patient,Randomisation date,Treatment start,Date of progression,Date of death
+        A,2024-01-01,2024-01-11,2024-01-31,
+        B,2024-01-01,,2024-01-21,
+        C,2024-01-01,2024-03-01,,2024-03-10"""
+    found = patients(table, protocol=Protocol(origin="randomisation"))
+    assert found["A"].durations == {"pfs": Duration(31, True), "ttp": Duration(21, True)}
+    assert found["B"].durations == {"pfs": Duration(21, True)}
+    assert found["C"].durations == {"pfs": Duration(70, True), "ttp": Duration(10, False)}
+    [problem] = blocking(imported(table))
+    assert (problem.rows, "needs a treatment start" in problem.message) == ((3,), True)
 
 
 def test_unread_numbers_stop_a_sheet_without_sizes():

@@ -24,7 +24,7 @@ def response_sections(case: Case) -> dict[str, Any]:
 def _dates(case: Case) -> list[tuple[str, date | None, bool]]:
     """Each with whether it is imputed. The start is shown even when missing, as endpoints need it."""
     record = case.record
-    shown = {*record.dates, case.trial.protocol.origin.replace("-", "_")}
+    shown = {*record.dates, case.trial.protocol.origin_of()}
     if "death" in shown:
         shown.discard("last_alive")
     return [
