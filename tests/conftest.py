@@ -1,4 +1,3 @@
-import gc
 from pathlib import Path
 
 import pytest
@@ -21,11 +20,6 @@ def shared_data():
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail the run if any test is skipped")
-
-
-def pytest_configure():
-    # At its usual pace, the garbage collector walks the loaded libraries again and again.
-    gc.set_threshold(50_000)
 
 
 @pytest.hookimpl(trylast=True)

@@ -50,6 +50,8 @@ class Review:
         self.read = (None if reader is None else patient.reads.get(reader)) or ReadRecord()
         self._assessments: dict[str, Assessment] = {}
         self._fragility: dict[str, dict[str, Fragility]] = {}
+        self._standings: dict[tuple[int, str], Standing] = {}
+        self._survivals: dict[str, Endpoint | None] = {}
 
     @cached_property
     def calendar(self) -> Calendar:
@@ -85,8 +87,11 @@ class Review:
         """For "pfs", or "ttp" after treatment. None unless the endpoint is derived from the calls."""
         if endpoint not in ("pfs", "ttp") or endpoint in self.patient.durations:
             return None
-        review, criteria = (self._liver, "mRECIST") if endpoint == "ttp" else (self, self.pfs_criteria)
-        return standing_as_of(review._sources.of(criteria).subject, day, criteria, review.protocol)
+        if (day, endpoint) not in self._standings:
+            review, criteria = (self._liver, "mRECIST") if endpoint == "ttp" else (self, self.pfs_criteria)
+            subject = review._sources.of(criteria).subject
+            self._standings[day, endpoint] = standing_as_of(subject, day, criteria, review.protocol)
+        return self._standings[day, endpoint]
 
     def endpoint(self, name: str, criteria: str | None = None) -> Endpoint | None:
         """One of `ENDPOINTS`. A recorded duration stands in, but not for criteria other than the trial's."""
@@ -99,8 +104,11 @@ class Review:
             why = "As recorded by the trial, not derived from the scans."
             return Endpoint(days, duration.event, None, why, recorded=True)
         if name in _FROM_DATES:
-            derive, milestones = _FROM_DATES[name]
-            return self._caveats.on_endpoint(derive(self._subjects.of_dates(), self.protocol), *milestones)
+            if name not in self._survivals:
+                derive, milestones = _FROM_DATES[name]
+                derived = derive(self._subjects.of_dates(), self.protocol)
+                self._survivals[name] = self._caveats.on_endpoint(derived, *milestones)
+            return self._survivals[name]
         endpoint: Endpoint | None = getattr(self.assessment(criteria), _FROM_CALLS[name])
         return endpoint
 
