@@ -58,6 +58,7 @@ SPEED: dict[str, Callable[[Needs], Command]] = {
     "browsing": lambda needs: ours("browsing", "--folder", needs.scratch),
     "memory": lambda needs: ours("memory", "--folder", needs.scratch),
     "scale": lambda needs: ours("scale"),
+    "growth": lambda needs: ours("growth"),
     "demo": lambda needs: ours("demo"),
     "viewer": lambda needs: ours("viewer"),
     "intake": _intake,

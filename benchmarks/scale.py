@@ -55,9 +55,9 @@ REVIEW_PAGES = ["", "activity.json", "patients/", "patients/1/", "jobs/", "queri
 MANAGERS_PAGES = ["assignments/", "adjudications/", "readers/", "schedule/", "audit/", "members/", "scans/"]
 
 
-def write_tables(folder: Path, patients: int) -> list[Path]:
+def write_tables(folder: Path, patients: int, seed: int = 0) -> list[Path]:
     """A hidden sensitivity drives shrinkage, regrowth, survival and one feature. Sites record a call too."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     tables: dict[str, list[list[object]]] = {
         "patients": [["patient", "site", "arm", "treatment_start", "death_date", "last_alive_date", "age"]],
         "measurements": [["patient", "visit", "date", "lesion", "role", "organ", "nodal", "diameter_mm"]],
