@@ -7,6 +7,7 @@ from analysis.cdisc.sdtm import Sources
 from analysis.cdisc.study import NO_SOURCE, Study, Timeline, flag, parameter
 from analysis.patients.review import Review
 from analysis.response import Category, VisitCall
+from analysis.response.best import RESPONSES
 from analysis.response.progression import calls_until
 
 CallRows = dict[str, dict[str, int]]
@@ -14,7 +15,6 @@ CallRows = dict[str, dict[str, int]]
 
 _GROUP = "Tumor Response"
 _VALUES = {category: float(number) for number, category in enumerate(Category, start=1)}
-_RESPONSES = (Category.CR, Category.PR)
 _NO_VISIT: Row = (None,) * 5
 _IMMUNE_PROGRESSION = {"iUPD": ("UPD", "Unconfirmed Progression"), "iCPD": ("CPD", "Confirmed Progression")}
 
@@ -49,10 +49,8 @@ class ResponseRows:
         self, review: Review, criteria: str, sources: Sources, sums: dict[tuple[str, str], int]
     ) -> dict[str, int]:
         named = parameter(review, _GROUP, "OVR", "Overall Response", criteria)
-        judged, usable = review.judged(criteria), _usable(review, criteria)
-        run = judged.criteria.find_progression(usable, judged.protocol)
-        names = [call.visit for call in usable]
-        until_progression = names[: names.index(run.closing.visit) + 1] if run and run.closing else names
+        usable = {call.visit for call in _after_start(review, criteria, until_new_therapy=True)}
+        until_progression = {call.visit for call in review.window(criteria).calls}
         cited = {}
         for call in review.assessment(criteria).visits:
             key = call.visit, criteria
@@ -65,7 +63,7 @@ class ResponseRows:
             if is_as_recorded and key in sources.calls:
                 source = "RS", "RSSTRESC", sources.calls[key]
             timing = self._timeline.analysed(call.visit, call.day)
-            flags = flag(call.visit in names), flag(call.visit in until_progression)
+            flags = flag(call.visit in usable), flag(call.visit in until_progression)
             self._append(review, (*named, *timing, _VALUES[call.category], call.response, *flags, *source))
             cited[call.visit] = len(self.rows)
         return cited
@@ -88,30 +86,25 @@ class ResponseRows:
         self.rows.append((self._study.identifier, review.patient.code, len(self.rows) + 1, *values))
 
 
-def _usable(review: Review, criteria: str) -> list[VisitCall]:
-    """The calls that best response may use: after the start, and up to any new therapy."""
+def _after_start(review: Review, criteria: str, *, until_new_therapy: bool) -> list[VisitCall]:
     calls, subject = review.judged(criteria).calls, review.subject
     if not subject.dated:
         return calls
-    start = review.protocol.start_of(subject)
-    return [call for call in calls_until(calls, subject.new_therapy) if start is None or call.day > start]
+    start, end = review.protocol.start_of(subject), subject.new_therapy if until_new_therapy else None
+    return [call for call in calls_until(calls, end) if start is None or call.day > start]
 
 
 def _summaries(review: Review, criteria: str) -> Iterator[tuple[str, str, str | None, float, str]]:
     """The code, the title, the visit that shows it, AVAL and AVALC."""
-    assessment, judged = review.assessment(criteria), review.judged(criteria)
-    usable = _usable(review, criteria)
-    kinds = ("", "", assessment.best_response), ("C", "Confirmed ", assessment.confirmed_best_response)
-    for code, title, best in kinds:
+    assessment, judged, window = review.assessment(criteria), review.judged(criteria), review.window(criteria)
+    for code, title, best, first in (
+        ("", "", assessment.best_response, window.first_response()),
+        ("C", "Confirmed ", assessment.confirmed_best_response, window.first_confirmed_response()),
+    ):
         yield f"{code}BOR", f"Best {title}Overall Response", best.visit, _VALUES[best.category], best.response
-        first = next((call.visit for call in usable if call.category in _RESPONSES), None)
-        responded = best.category in _RESPONSES
-        yield (
-            f"{code}RSP",
-            f"{title}Response",
-            (best.visit if code else first) if responded else None,
-            *(_yes_or_no(responded)),
-        )
+        visit = first.visit if first and best.category in RESPONSES else None
+        yield f"{code}RSP", f"{title}Response", visit, *_yes_or_no(visit is not None)
+    usable = _after_start(review, criteria, until_new_therapy=review.protocol.censor_new_therapy)
     run = judged.criteria.find_progression(usable, judged.protocol)
     yield "PD", "Disease Progression", run.opening.visit if run else None, *_yes_or_no(bool(run))
     for response, (code, title) in _IMMUNE_PROGRESSION.items():

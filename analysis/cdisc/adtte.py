@@ -57,7 +57,7 @@ class _Ending:
         self._review, self._timeline, self._name, self._endpoint = review, timeline, name, endpoint
         self._criteria = criteria or review.pfs_criteria
         self._cited = calls.get(self._criteria, {})
-        self._origin = review.protocol.origin.replace("-", "_")
+        self._origin = review.protocol.origin_of(name if endpoint.recorded else "pfs")
 
     def values(self) -> Row:
         """STARTDT to SRCSEQ."""

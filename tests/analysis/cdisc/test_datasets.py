@@ -49,6 +49,28 @@ def test_flags_stop_at_progression_and_at_a_new_therapy():
     ]
 
 
+def test_a_confirmed_response_dates_from_the_first_although_a_better_one_follows():
+    tables = frames(measured("day T1; -7 50; 56 30; 112 30; 168 0; 224 0"))
+    assert cells(tables["ADRS"], "AVALC ADT", PARAMCD="CBOR") == [("CR", on(168))]
+    assert cells(tables["ADRS"], "AVALC ADT", PARAMCD="CRSP") == [("Y", on(56))]
+    assert cells(tables["ADTTE"], "STARTDT", PARAMCD="CRSD") == [(on(56),)]
+
+
+@pytest.mark.parametrize(("censors", "pd", "pfs"), [(True, ("N", None), 1), (False, ("Y", on(112)), 0)])
+def test_progression_after_a_new_therapy_counts_where_it_ends_pfs(censors, pd, pfs):
+    record = measured("day T1; -7 50; 56 50; 112 70", new_therapy=80)
+    tables = frames(record, protocol=Protocol(censor_new_therapy=censors))
+    assert cells(tables["ADRS"], "AVALC ADT", PARAMCD="PD") == [pd]
+    assert cells(tables["ADTTE"], "CNSR", PARAMCD="PFS") == [(pfs,)]
+
+
+def test_a_recorded_time_to_progression_starts_with_treatment_whatever_the_origin():
+    record = summed("100@-7", randomisation=-3)
+    record.durations = {"pfs": Duration(83, True), "ttp": Duration(80, True)}
+    table = frames(record, protocol=Protocol(origin="randomisation"))["ADTTE"]
+    assert [cells(table, "STARTDT", PARAMCD=code) for code in ("PFS", "TTP")] == [[(on(-3),)], [(on(0),)]]
+
+
 def test_an_event_is_not_censored_and_names_its_source():
     table = frames(measured("day T1; -7 50; 56 30; 84 30", death=100))["ADTTE"]
     found = {code: rest for code, *rest in cells(table, "PARAMCD STARTDT ADT AVAL CNSR EVNTDESC SRCVAR")}
