@@ -44,7 +44,7 @@ def obstacle(patient: PatientRecord, protocol: Protocol) -> str:
     if "treatment_start" not in patient.dates and any(isinstance(when, int) for when in whens):
         return "the visits have study days but there is no treatment start date"
     for name in patient.durations:
-        if (origin := _origin(name, protocol)) not in patient.dates:
+        if (origin := protocol.origin_of(name)) not in patient.dates:
             return f"{name.upper()} is a recorded duration but there is no {MILESTONES[origin].lower()} date"
     has_results = (
         patient.complete_pathology is not None or patient.residual_mm is not None or patient.features
@@ -57,10 +57,6 @@ def cut_off(patient: PatientRecord, cutoff: date, protocol: Protocol) -> Patient
     if cause := obstacle(patient, protocol):
         raise InputError(f"A cut-off cannot be applied to {patient.code}: {cause}.")
     return _Cutter(patient, cutoff, protocol).record()
-
-
-def _origin(duration: str, protocol: Protocol) -> str:
-    return "treatment_start" if duration == "ttp" else protocol.origin.replace("-", "_")
 
 
 class _Cutter:
@@ -76,6 +72,8 @@ class _Cutter:
         imputed = patient.imputed & dates.keys()
         if self._last_alive and self._last_alive >= max(dates.values(), default=date.min):
             dates["last_alive"], imputed = self._last_alive, imputed - {"last_alive"}
+        # Imported features may rest on any scan of their visit.
+        finished = {""} | self._whole - {visit for visit, _ in self._dropped}
         return replace(
             patient,
             dates=dates,
@@ -84,7 +82,7 @@ class _Cutter:
             # Pathology has no date, so it cannot be shown to have been known.
             complete_pathology=None,
             residual_mm=None,
-            features={name: row for name, row in patient.features.items() if not name or name in self._whole},
+            features={name: row for name, row in patient.features.items() if name in finished},
             visits={
                 name: replace(visit, when=self._placed(visit.when)) for name, visit in self._visits.items()
             },
@@ -165,14 +163,14 @@ class _Cutter:
             yield from ((visit, call.when) for (visit, _), call in read.calls.items())
 
     @cached_property
+    def _dropped(self) -> set[tuple[str, When | None]]:
+        return {each for each in self._observations() if not self._keeps(*each)}
+
+    @cached_property
     def _last_alive(self) -> date | None:
         """The latest day, up to the cut-off, on which what was dropped shows the patient to have lived."""
         dropped = [self._milestone(name) for name in self.patient.dates.keys() - self._dates.keys()]
-        dropped += [
-            self._seen(self.patient.visits[visit], when)
-            for visit, when in set(self._observations())
-            if not self._keeps(visit, when)
-        ]
+        dropped += [self._seen(self.patient.visits[visit], when) for visit, when in self._dropped]
         return min(max(span.earliest for span in dropped), self.cutoff) if dropped else None
 
     def _durations(self) -> Iterator[tuple[str, Duration]]:
@@ -180,7 +178,7 @@ class _Cutter:
         # A duration in whole months can place a death before a cut-off that the dates show it to follow.
         outlived = self._last_alive == self.cutoff and survival is not None and survival.event
         for name, duration in self.patient.durations.items():
-            origin = _origin(name, self.protocol)
+            origin = self.protocol.origin_of(name)
             if origin not in self._dates:
                 continue
             reach = max((self.cutoff - self._milestone(origin).latest).days + 1, 1)
@@ -228,7 +226,15 @@ class _Cutter:
             if name in seen
             or ((findings or calls) and name not in chosen_later and _is_original(lesion, read))
         }
-        return replace(read, lesions=lesions, findings=findings, calls=calls)
+        finished = self._whole - unfinished
+        return replace(
+            read,
+            lesions=lesions,
+            findings=findings,
+            calls=calls,
+            overrides=tuple(each for each in read.overrides if each.visit in finished),
+            signed={visit: each for visit, each in read.signed.items() if visit in finished},
+        )
 
 
 def _is_original(lesion: Lesion, read: ReadRecord) -> bool:

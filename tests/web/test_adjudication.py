@@ -12,6 +12,7 @@ from analysis.errors import InputError
 from tests.web.cast import START, day
 from tests.web.disputing import PASSWORD, Panel
 from tests.web.importing import imported, worked
+from tests.web.test_cuts import frozen, rows
 from trialweb.audit.models import AuditEntry
 from trialweb.dashboard.figures.base import figure
 from trialweb.dashboard.templatetags.display import plot
@@ -181,6 +182,16 @@ def test_the_chosen_read_feeds_endpoints(panel, client):
     ]
     with pytest.raises(InputError, match="no longer open"):
         panel.chooses(patient, panel.ann)
+
+
+def test_a_cut_does_not_say_what_readers_found_after_its_cut_off(panel):
+    panel.chooses(panel.disputed(), panel.bob)
+    panel.trial.memberships.filter(user=panel.statistician).update(arm_access=True)
+    cuts = (rows(frozen(panel, cutoff, ("json",)), "adjudications")[0] for cutoff in (55, 56))
+    assert [(each["second_value"], each["reason"], each["chosen_reader"]) for each in cuts] == [
+        (None, None, "bob"),
+        ("At Day 56", "The whole lesion is measured", "bob"),
+    ]
 
 
 def test_response_totals_and_plots_are_provisional_until_the_decision(panel, client):

@@ -24,6 +24,7 @@ from trialweb.exports import TABLES, Selection
 from trialweb.exports.formats import FORMATS
 from trialweb.imports.services import start_import
 from trialweb.reads.services import Observation, clear_finding, record_finding
+from trialweb.review.schedules import record_not_done
 from trialweb.trials.models import CURRENT
 from trialweb.trials.patients import change_timepoint
 from trialweb.trials.services import change_settings
@@ -117,6 +118,13 @@ def test_a_cut_gives_the_same_bytes_after_an_amendment_and_says_what_changed(cas
     assert len(rows(second, "changes")) == get("/2/changes").json()["count"] == 1 + len(consequences)
 
 
+def test_a_cut_keeps_the_scans_not_done_by_its_cut_off(cast):
+    change_settings(cast.manager, cast.trial, scan_interval_days=42, reason="Protocol")
+    record_not_done(cast.coordinator, cast.patient(), 42, reason="Ill")
+    first_scans = [rows(frozen(cast, cutoff, ("json",)), "schedule")[0] for cutoff in (41, 42, None)]
+    assert [each["reason"] for each in first_scans] == [None, "Ill", "Ill"]
+
+
 def test_a_later_cut_off_brings_in_patients_visits_and_deaths(cast, lesion):
     cast.correct(lesion.read.patient, death=day(180))
     cast.patient("P2", treatment_start=day(150))
@@ -162,6 +170,7 @@ def test_a_later_scan_takes_its_mask_and_features_with_it(cast):
     seen = [{each["timepoint"] for each in rows(cut, "features")} for cut in (first, early)]
     assert seen == [{"Baseline", "Day 56"}, {"Baseline"}]
     assert [each.why for each in changes(first, early, "visit")] == ["Outside this cut-off."]
+    assert [name for name, content in stored(early).items() if b"Day 56" in content] == []
     amend(cast, lesion, 56, 31, "Typed instead")
     assert "Mask of T1 at Day 56 (reader (member))" in {each.item for each in changes(first, frozen(cast))}
 

@@ -59,7 +59,7 @@ def _freeze(cut: Cut, progress: Progress) -> tuple[Freeze, Comparison | None]:
     whole = load_dossiers(trial, trial.patients.all())
     kept = _inside(whole, cut.cutoff)
     fits = _fits(cut, kept, progress)
-    contents = _contents(Frozen(trial, kept), fits, Contents(at), progress)
+    contents = _contents(Frozen(trial, kept), cut.cutoff, fits, Contents(at), progress)
     progress(0.85, "Working out what changed")
     last_entry = AuditEntry.objects.filter(trial_id=trial.pk).aggregate(last=Max("pk"))["last"]
     models = {str(each.predictor): each.summary for each in fits}
@@ -70,7 +70,11 @@ def _freeze(cut: Cut, progress: Progress) -> tuple[Freeze, Comparison | None]:
     comparison = None
     if previous:
         found = changes.differences(trial, Ledger.read(previous.freeze.ledger), ledger)
-        contents.add("Changes", partial(changes_dataset, trial, found, at))
+        if cut.cutoff and cut.cutoff < (previous.cutoff or previous.freeze.at.date()):
+            why = f"Cut {previous.number} reaches past this cut-off, so it would show later events."
+            contents.notes.append(f"There is no table changes. {why}")
+        else:
+            contents.add("Changes", partial(changes_dataset, trial, found, at))
         comparison = Comparison(earlier=previous, later=cut, file=changes.keep(found))
     contents.notes += _undated(whole) if cut.cutoff else []
     manifest = files.keep(_manifest(cut, ledger, fits, contents).encode())
@@ -103,8 +107,11 @@ def _fits(cut: Cut, kept: list[Dossier], progress: Progress) -> list[Fit]:
     ]
 
 
-def _contents(source: Frozen, fits: list[Fit], contents: Contents, progress: Progress) -> Contents:
-    selection = CutSelection(source, fitted=tuple(each.predictor for each in fits if each.predictor.model))
+def _contents(
+    source: Frozen, cutoff: date | None, fits: list[Fit], contents: Contents, progress: Progress
+) -> Contents:
+    fitted = tuple(each.predictor for each in fits if each.predictor.model)
+    selection = CutSelection(source, cutoff=cutoff, fitted=fitted)
     others = any(case.read != each.case.read for each in source.dossiers for case in each.reads)
     for done, name in enumerate(contents.add_exports(selection, with_other_reads=others)):
         progress(0.45 + 0.4 * done / len(TABLES), f"Writing {name}")

@@ -84,9 +84,8 @@ def _case(case: Case, record: PatientRecord) -> Case:
             if each.name in record.visits
         ],
         partial_timepoints=partial,
-        # A signed call rests on every scan of its visit.
-        signatures={pk: each for pk, each in case.signatures.items() if pk not in partial},
-        overrides=tuple(each for each in case.overrides if each.visit in record.features),
+        signatures={pk: each for pk, each in case.signatures.items() if visits.get(pk) in read.signed},
+        overrides=read.overrides,
         lesions=[each for each in case.lesions if each.name in read.lesions],
         measurements=measurements,
         masks={row.pk: case.masks[row.pk] for row in measurements.values() if row.pk in case.masks},

@@ -15,12 +15,21 @@ from trialweb.exports.table import (
     number,
     with_limits,
 )
+from trialweb.reads.models import Signature
 from trialweb.review.agreement import Pair, agreements
 from trialweb.review.models import Adjudication
 from trialweb.review.performance import workloads
 
 
+def _signed_after_cutoff(selection: Selection) -> set[int]:
+    """The patients with a signed visit that the cut leaves out."""
+    signed = Signature.objects.filter(read__patient__in=selection.patients)
+    visits = signed.values_list("read__patient", "timepoint") if selection.cutoff else ()
+    return {patient for patient, visit in visits if not selection.has_timepoint(patient, visit)}
+
+
 def adjudications(selection: Selection) -> Iterator[Row]:
+    withheld = _signed_after_cutoff(selection)
     rows = Adjudication.objects.filter(patient__in=selection.patients).order_by("patient__code", "pk")
     for each in rows.select_related("patient", "first__reader", "second__reader", "decision__read__reader"):
         row: Row = {
@@ -35,11 +44,11 @@ def adjudications(selection: Selection) -> Iterator[Row]:
         }
         if decision := each.decided:
             row |= {"chosen_reader": decision.read.name, "adjudicator": decision.signer_name}
-            row |= {"reason": decision.reason, "content_hash": decision.content_hash}
-            row["decided_at"] = decision.created_at.isoformat()
+            row |= {"decided_at": decision.created_at.isoformat(), "content_hash": decision.content_hash}
         for key in each.variables:
             first, second = each.differences[key]
-            yield row | {"variable": key, "first_value": first, "second_value": second}
+            found = {"first_value": first, "second_value": second, "reason": decision and decision.reason}
+            yield row | {"variable": key} | ({} if each.patient_id in withheld else found)
 
 
 def reader_agreement(selection: Selection) -> Iterator[Row]:
@@ -90,7 +99,8 @@ def reader_workload(selection: Selection) -> Iterator[Row]:
 TABLES = (
     Table(
         "adjudications",
-        "One row per adjudication and variable on which its reads differ. No clinical cut-off applies.",
+        "One row per adjudication and variable on which its reads differ. In a cut, the values and the "
+        "reason are empty for a patient with a signed visit after the clinical cut-off.",
         {
             **PATIENT,
             "adjudication": integer("Its id."),

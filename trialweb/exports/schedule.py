@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from analysis.patients.schedule import History
 from trialweb.exports.table import PATIENT, Row, Selection, Table, day, integer
-from trialweb.reads.digests import Digest, Dossier, Live
+from trialweb.reads.digests import Digest, Dossier
 from trialweb.review.schedules import Line, history_in, lacking_images, lines_of, reasons_not_done
 
 
@@ -24,10 +24,9 @@ def schedule(selection: Selection) -> Iterator[Row]:
         if history is None:
             continue
         reasons = excused[patient]
-        if not isinstance(selection.source, Live):
-            # Only a scan before the cut's last visit is known to be before its cut-off.
-            last = history.visits[-1].day if history.visits else 0
-            reasons = {due: reason for due, reason in reasons.items() if due < last}
+        if selection.cutoff and history.start:
+            last = (selection.cutoff - history.start).days
+            reasons = {due: reason for due, reason in reasons.items() if due <= last}
         shared = {"patient": selection.members[patient].code, "ended_by": history.stop and history.stop.cause}
         for line in lines_of(history, timetable, reasons, lacking[patient]):
             yield shared | _values(line, history)

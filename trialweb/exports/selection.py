@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cached_property
 from typing import Self, TypeVar
 
@@ -49,6 +50,8 @@ class Selection:
     # Decides which models are shown. With None, all of them are.
     user: User | None = None
     options: Options = field(default_factory=Options)
+    # That at which the source's records end, for the tables that also read the database.
+    cutoff: date | None = None
 
     @classmethod
     def live(cls, user: User, trial: Trial) -> Self:

@@ -12,6 +12,7 @@ from analysis.patients.cutoff import cut_off
 from analysis.patients.records import CallRecord, Duration, FindingRecord, PatientRecord
 from analysis.patients.review import Review
 from analysis.response import Lesion, Protocol, Role, Status
+from analysis.response.records import Override
 from analysis.tables.importing import interpret
 from analysis.tables.sheets import read_sheets
 from tests.analysis.patients.records import on, responses, review, summed, undated
@@ -130,6 +131,22 @@ def test_a_scan_after_the_cut_off_leaves_its_visit_incomplete_and_without_the_re
     record.reads["A"].calls["Day 56", "RECIST1.1"] = CallRecord("PR")
     assert (responses(cut(record, 59)), responses(cut(record, 60))) == ("NE", "PR")
     assert ("Day 56", "RECIST1.1") not in cut(record, 59).reads["A"].calls
+
+
+@pytest.mark.parametrize(("visit", "other_scan"), [(56, 60), (60, 56)])
+def test_features_wait_for_the_last_scan_of_their_visit(visit, other_scan):
+    record = scanned(lesions({-7: 40, visit: 10}), "T2", f"Day {visit}", other_scan)
+    record.features = {name: {"entropy": 1.0} for name in ("", *record.visits)}
+    assert (list(cut(record, 59).features), cut(record, 60).features) == (["", "Day -7"], record.features)
+
+
+def test_a_signed_call_after_the_cut_off_goes_with_its_visit():
+    record = lesions({-7: 40, 56: 38})
+    read = record.reads["A"]
+    read.overrides = (Override("Day 56", "RECIST1.1", "PD", "New ascites."),)
+    read.signed = {"Day -7": {}, "Day 56": {"RECIST1.1": "PD"}}
+    earlier = cut(record, 55).reads["A"]
+    assert (earlier.overrides, earlier.signed, cut(record, 56).reads["A"]) == ((), {"Day -7": {}}, read)
 
 
 def test_a_scan_inside_counts_although_its_visit_is_dated_later():
