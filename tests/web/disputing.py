@@ -7,8 +7,7 @@ from tests.web.cast import Cast
 from trialweb.reads.services import Observation, record_finding
 from trialweb.review.adjudication import adjudicate
 from trialweb.review.assignments import assign
-from trialweb.review.content import content_hash
-from trialweb.review.signing import open_amendment, own_case, sign_visit
+from trialweb.review.signing import open_amendment, own_case, sheet_of, sign_visit
 
 PASSWORD = "a long enough password"
 DAYS = (-7, 56, 112, 168)
@@ -43,7 +42,7 @@ class Panel(Cast):
                 record_finding(reader, case.lesions[0], timepoint, found, replaces=old.pk, reason="Misplaced")
             else:
                 self.target(timepoint, found, next(iter(case.lesions), None), reader)
-            seen = content_hash(own_case(reader, timepoint), timepoint)
+            seen = sheet_of(own_case(reader, timepoint), timepoint).content_hash
             sign_visit(reader, timepoint, password=PASSWORD, seen_hash=seen, **options)
 
     def amends(self, reader, patient, visit, size):

@@ -25,7 +25,6 @@ from trialweb.reads.phases import confirm_phase
 from trialweb.reads.services import Observation, record_finding
 from trialweb.review import queries, query_sight, replacements, signing
 from trialweb.review.assignments import assign
-from trialweb.review.content import content_hash
 from trialweb.review.drafts import keep_drafts_current
 from trialweb.review.models import Query
 from trialweb.scans import quality
@@ -89,7 +88,7 @@ def shown(cast, user, query):
 def sign(reader, timepoint):
     reader.set_password(PASSWORD)
     reader.save()
-    seen = content_hash(signing.own_case(reader, timepoint), timepoint)
+    seen = signing.sheet_of(signing.own_case(reader, timepoint), timepoint).content_hash
     return signing.sign_visit(reader, timepoint, password=PASSWORD, seen_hash=seen)
 
 

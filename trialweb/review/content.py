@@ -22,11 +22,6 @@ Overrides = Mapping[str, tuple[str, str]]
 Content = dict[str, Any]
 
 
-def content_hash(case: Case, timepoint: Timepoint) -> str:
-    """Of what the reader is shown, before any override."""
-    return fingerprint(content_of(case, timepoint))
-
-
 def content_of(case: Case, timepoint: Timepoint) -> Content:
     """It leaves out what workers derive, which may arrive while the reader looks at the page."""
     found = ((lesion, case.finding(lesion, timepoint)) for lesion in case.lesions)

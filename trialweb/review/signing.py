@@ -38,6 +38,7 @@ class Sheet:
 
     @property
     def content_hash(self) -> str:
+        """Of what the reader is shown, before any override."""
         return fingerprint(self.content)
 
 

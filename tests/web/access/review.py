@@ -19,7 +19,6 @@ from trialweb.reads.region_editing import paint_organ
 from trialweb.reads.services import Observation, add_lesion
 from trialweb.review import signing
 from trialweb.review.assignments import assign
-from trialweb.review.content import content_hash
 from trialweb.review.queries import answer_query, raise_query
 from trialweb.trials.models import Membership, Trial
 from trialweb.trials.patients import add_timepoint, set_covariates
@@ -164,7 +163,7 @@ class Review(Cast):
         for seat, (_, _, reason) in READS.items():
             reader = self.users[seat]
             for visit, overrides in zip(self.visits, ({}, {"irRECIST": ("irSD", reason)}), strict=False):
-                seen = content_hash(signing.own_case(reader, visit), visit)
+                seen = signing.sheet_of(signing.own_case(reader, visit), visit).content_hash
                 signing.sign_visit(reader, visit, password=PASSWORD, seen_hash=seen, overrides=overrides)
         self.ids["adjudication_id"] = self.subject.adjudications.get(superseded_at=None).pk
 

@@ -1,7 +1,7 @@
 """SAS XPT and Dataset-JSON."""
 
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from typing import IO
 
@@ -10,8 +10,6 @@ from analysis.cdisc.dataset_json import dataset_json_bytes
 from analysis.cdisc.datasets import Variable
 from analysis.cdisc.xpt import xpt_bytes
 from trialweb.exports.formats.format import Dataset, Format
-
-_NO_TIME = datetime(1980, 1, 1, tzinfo=UTC)
 
 _Encode = Callable[[cdisc.Dataset, Sequence[cdisc.Row], datetime], bytes]
 
@@ -23,7 +21,7 @@ def _write(encode: _Encode, dataset: Dataset, file: IO[bytes]) -> None:
     whole = cdisc.DATASETS[dataset.name.upper()]
     variables = {variable.name: variable for variable in (*whole.variables, PENDING)}
     chosen = whole._replace(variables=tuple(variables[name] for name in dataset.columns))
-    file.write(encode(chosen, list(dataset.rows), dataset.made_at or _NO_TIME))
+    file.write(encode(chosen, list(dataset.rows), dataset.created))
 
 
 XPT = Format("xpt", "SAS XPT", "xpt", "application/x-sas-xport", partial(_write, xpt_bytes))

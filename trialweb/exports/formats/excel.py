@@ -1,7 +1,7 @@
 """An Excel workbook: the rows, and a sheet that explains the columns."""
 
 from collections.abc import Callable, Iterable
-from datetime import UTC, date, datetime
+from datetime import date
 from functools import partial
 from typing import IO, Any
 
@@ -14,7 +14,6 @@ from trialweb.exports.formats.format import Dataset, Format
 
 # Excel's limit, less the header. Further rows go on further sheets.
 ROWS_PER_SHEET = 1_048_575
-NO_TIME = datetime(1980, 1, 1, tzinfo=UTC)
 MOST_CHARACTERS = 32_767
 # Excel counts a day that February 1900 did not have, and has no dates before that year.
 FIRST_DATE = date(1900, 3, 1)
@@ -22,7 +21,7 @@ FIRST_DATE = date(1900, 3, 1)
 
 def _write(dataset: Dataset, file: IO[bytes]) -> None:
     with Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
-        book.set_properties({"title": dataset.name, "created": dataset.made_at or NO_TIME})
+        book.set_properties({"title": dataset.name, "created": dataset.created})
         _add(book, dataset.name, {name: each.type for name, each in dataset.columns.items()}, dataset.rows)
         explained = [
             (name, each.type.value, each.unit or None, each.meaning) for name, each in dataset.columns.items()

@@ -1,7 +1,7 @@
 import io
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import islice
 from typing import IO, Any
 
@@ -22,6 +22,10 @@ class Dataset:
     simulated: bool = False
     # The only time that a file may hold. Without one, a format that needs a time uses a fixed one.
     made_at: datetime | None = None
+
+    @property
+    def created(self) -> datetime:
+        return self.made_at or datetime(1980, 1, 1, tzinfo=UTC)
 
     def batches(self) -> Iterator[list[tuple[Any, ...]]]:
         rows = iter(self.rows)
