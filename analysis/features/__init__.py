@@ -12,6 +12,7 @@ from types import ModuleType
 from analysis.errors import InputError
 from analysis.features import sets
 from analysis.features.lesion import Lesion
+from analysis.features.orientation import in_reading_plane
 from analysis.imaging.volume import Region, Volume
 
 __all__ = ["FEATURE_SETS", "SET_TITLES", "extract_features", "feature_names", "needs_aorta", "set_title"]
@@ -38,6 +39,8 @@ def extract_features(
     Raises InputError when the set cannot describe the region at all.
     """
     member = _member(set_name)
+    if not getattr(member, "AS_STORED", False):
+        volume, region = in_reading_plane(volume, region)
     values = member.extract(Lesion.cut(volume, region, aorta_mean))
     return {name: float(values[name]) for name in member.NAMES}
 

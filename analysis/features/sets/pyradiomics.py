@@ -12,6 +12,8 @@ from analysis.features.shape import shape_features
 from analysis.features.texture import TEXTURES, GreyLevels
 
 BIN_WIDTH = 25
+# The library names its 2D diameters by the file's own axes.
+AS_STORED = True
 
 _FAMILIES = {
     family: [

@@ -58,7 +58,8 @@ def test_geometry_of_a_box_by_hand():
 
 def test_direction_and_extent_of_a_diagonal():
     flat = group("shape_2d_", noise((1, 4, 4)), np.eye(4)[None], (1.0, 3**0.5, 1.0))
-    upright = group("shape_3d_", noise((4, 4, 1)), np.eye(4)[::-1, :, None], (1.0, 3**0.5, 1.0))
+    diagonal = np.eye(4)[::-1, :, None] * [1, 0]
+    upright = group("shape_3d_", noise((4, 4, 2)), diagonal, (1.0, 3**0.5, 3**0.5))
     assert (flat["direction_degrees"], upright["direction_degrees"]) == pytest.approx((30, 60))
     assert flat["extent"] == upright["extent"] == 0.25
 

@@ -84,6 +84,23 @@ def test_any_scrap_of_a_mask_gives_numbers_or_nan(name, mask, sd):
     assert mask.sum() in values
 
 
+@pytest.mark.parametrize("name", ["ovarian-133", "immunotherapy"])
+@pytest.mark.parametrize(("order", "flips"), [((0, 1, 2), (1,)), ((2, 0, 1), (0, 2)), ((0, 2, 1), ())])
+@pytest.mark.parametrize("spacing", [(3.0, 0.7, 0.8), (0.7, 0.8, 3.0)], ids=["axial", "sagittal"])
+def test_the_order_in_which_a_file_stores_voxels_changes_nothing(name, order, flips, spacing):
+    scan, mask = noise((14, 23, 27)), np.pad(blob((11, 20, 24)), ((1, 2), (0, 3), (2, 1)))
+    axes = np.eye(3)[::-1] * [[-1 if axis in flips else 1] for axis in range(3)]
+    voxels, turned = (np.flip(array, flips).transpose(order) for array in (scan, mask))
+    volume = volume_of(voxels, tuple(np.take(spacing, order)), axes=axes[list(order)].tolist())
+    found = extract_features(name, volume, Region.from_mask(turned), 160)
+    assert found == pytest.approx(features_of(name, scan, mask, spacing))
+
+
+def test_2d_features_are_in_the_plane_of_thick_sagittal_slices():
+    features = features_of("immunotherapy", noise((4, 5, 2)), spacing=(0.5, 0.5, 6.0))
+    assert features["shape_2d_area_mm2"] == 4 * 5 * 0.25
+
+
 def test_unknown_set_lists_the_known():
     with pytest.raises(InputError, match="pyradiomics, volume-density"):
         features_of("other", noise((2, 2, 2)))
