@@ -278,6 +278,8 @@ class _Intake:
                 self._refuse_file(member, str(error))
                 if grid := files.grids.get(member.position):
                     self.scans.add_image("", grid, member.path)
+                else:
+                    self.scans.unreadable.append(member.path)
                 continue
             if is_label_map(file):
                 label_maps.append(member)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from analysis.imaging.planes import Plane, read_plane
 MAX_CROSSINGS = 1_000_000
 # In slices: how far a contour or frame may lie from the slice it belongs to.
 _ON_SLICE = 0.25
+# In pixels: how far an outline may reach past the centres of a slice's outermost ones.
+_PAST_EDGE = 1.5
 _OUTSIDE = "part of it lies outside the scan"
 
 # A typed name can hold anything, so only these words of it are repeated.
@@ -113,8 +116,23 @@ def _draw_contours(contours: Sequence[Elements], layout: Layout) -> Mask:
         points -= layout.offsets[index]
         if np.abs(points[:, 0]).max() > _ON_SLICE:
             raise InputError("a contour does not lie on any slice of the scan")
+        _check_in_view(points[:, 1:], layout)
         _toggle_inside(mask[index], points[:, 1:])
+    _check_unstriped(mask)
     return mask
+
+
+def _check_in_view(points: NDArray[np.float64], layout: Layout) -> None:
+    """What is cut off at the edge of the slices would silently be missing from the volume."""
+    if np.any(points < -_PAST_EDGE) or np.any(points > np.subtract(layout.plane.shape, 1) + _PAST_EDGE):
+        raise InputError(_OUTSIDE)
+
+
+def _check_unstriped(mask: Mask) -> None:
+    """An outline from a reconstruction with wider steps would fill only every second or third slice."""
+    filled = np.flatnonzero(mask.any(axis=(1, 2)))
+    if len(filled) > 1 and all(b > a + 1 and (mask[a] & mask[b]).any() for a, b in pairwise(filled)):
+        raise InputError("it skips slices of the scan, as if it were drawn on a series with wider steps")
 
 
 def _toggle_inside(plane: Mask, polygon: NDArray[np.float64]) -> None:
@@ -139,13 +157,15 @@ def _toggle_inside(plane: Mask, polygon: NDArray[np.float64]) -> None:
 
 
 def _draw_frames(frames: Callable[[], Iterator[tuple[Elements, NDArray[np.bool_]]]], layout: Layout) -> Mask:
-    mask = np.zeros(layout.acquired_shape, np.uint8)
+    mask, gives_step = np.zeros(layout.acquired_shape, np.uint8), False
     for header, filled in frames():
-        plane = read_plane(header)
+        plane, gives_step = read_plane(header), bool(header.number("SpacingBetweenSlices"))
         if abs(plane.axes[0] @ layout.plane.axes[0]) < 0.99999:
             raise InputError("its frames are not parallel to the scan's slices")
         for index in _slices_under(plane, header, layout):
             mask[index] |= _sampled(filled, plane, layout, index)
+    if layout.is_resampled or not gives_step:
+        _check_unstriped(mask)
     return mask
 
 
@@ -179,6 +199,7 @@ def _sampled(filled: NDArray[np.bool_], plane: Plane, layout: Layout, index: int
     if plane.has_grid_of(layout.plane) and np.abs(start).max() < 0.25:
         return filled
     down, across = (layout.plane.axes[1:] * np.array(layout.plane.spacing)[:, None]) @ to_frame
+    _check_in_view((np.argwhere(filled) - start) @ np.linalg.inv([down, across]), layout)
     rows, columns = np.indices(layout.plane.shape, sparse=True)
     # The frame gets an empty border, for the pixels that fall outside it.
     nearest = tuple(

@@ -59,6 +59,8 @@ class Scans:
         self.inventory, self.existing = inventory, existing
         self.planned: dict[Plan, Layout | None] = {}
         self._images: list[_Grid] = []
+        # The paths of NIfTI and NRRD files whose header gave no grid.
+        self.unreadable: list[tuple[str, ...]] = []
 
     def add_image(self, name: str, geometry: Geometry, path: tuple[str, ...]) -> None:
         self._images.append(_Grid(name, geometry, path))
@@ -99,12 +101,16 @@ class Scans:
         uploaded = self._uploaded()
         stored = [_Grid(scan.name, scan.geometry) for scan in self.existing]
         found = [scan for scan in uploaded if scan.has(grid)] or [scan for scan in stored if scan.has(grid)]
+        # Any two patients' scans overlap, so holding the labels does not outweigh a nearer path.
+        rivals = self.unreadable + [scan.path for scan in uploaded if not found]
         found = found or [scan for scan in uploaded or stored if scan.may_hold(labels)]
         if (uploaded or stored) and not found:
             raise InputError("the mask lies outside every scan that it could belong to")
         best = max((_nearness(path, scan.path) for scan in found), default=None)
         found = [scan for scan in found if _nearness(path, scan.path) == best]
         _check_one(len(found))
+        if any(_nearness(path, rival) > _nearness(path, found[0].path) for rival in rivals):
+            raise InputError("the scan nearest to it in the upload was refused, or does not hold it")
         if not (found[0].name and isinstance(found[0].geometry, Geometry)):
             raise InputError(_REFUSED)
         return found[0].name, found[0].geometry

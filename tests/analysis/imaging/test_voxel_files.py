@@ -264,6 +264,19 @@ def test_the_label_map_of_a_refused_scan_does_not_move_to_another(tmp_path, brok
     assert len(result.volumes) == 1 and not result.masks
 
 
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"p2/image.nii": nifti(np.stack([CT, CT], axis=-1)), "p2/mask.nii": nifti(lesion())},
+        {"p2/image.nii": nifti(CT + 1, RAS + np.eye(4, k=3) * 50), "p2/mask.nii": nifti(lesion()[:6])},
+    ],
+    ids=["its header is refused", "it lies elsewhere"],
+)
+def test_a_label_map_that_misses_its_own_scan_does_not_go_to_another_patients(tmp_path, own):
+    result = named(tmp_path, {"p1/image.nii": nifti()} | own)
+    assert not result.masks and "nearest to it in the upload" in result.report.problems[-1]
+
+
 def test_a_label_map_sent_alone_needs_one_stored_scan(tmp_path):
     (series,) = take_in(tmp_path, ct_series()).volumes
     (mask,) = take_in(tmp_path, [nifti(lesion())], existing=[target(series)]).masks
