@@ -14,8 +14,8 @@ USUAL_PAUSE_SECONDS = (10, 75)
 
 _IN_ORDER = ("arterial", "portal-venous", "delayed")
 _PHASE_WORDS = {
-    "unenhanced": r"pre|precontrast|unenhanced|non ?con(trast)?|non enhanced|native?|plain"
-    r"|(no|without|w o|wo) (iv )?contrast",
+    "unenhanced": r"pre(?! (op|surg|treat|tx|therap|chemo|tace|tare|sirt|rfa|abla|embol|biops|rt))"
+    r"|precontrast|unenhanced|non ?con(trast)?|non enhanced|native?|plain|(no|without|w o|wo) (iv )?contrast",
     "arterial": r"art|arterial|arteriell?e?",
     "portal-venous": r"portal|venous|portovenous|pv|pvp",
     "delayed": r"delay(ed)?|equilibrium|late(?! art)",
@@ -50,7 +50,8 @@ def read_evidence(header: Elements) -> Evidence:
         contrast=contrast_given(header),
         named_phase=_named_phase(header.text("SeriesDescription")),
         time=_seconds(next(filter(None, times), "")),
-        bolus_time=_seconds(header.text("ContrastBolusStartTime")),
+        # De-identifiers put midnight for a time that they remove.
+        bolus_time=_seconds(header.text("ContrastBolusStartTime")) or None,
     )
 
 

@@ -20,6 +20,8 @@ def phases(folder, *series):
         ("Abdomen W/WO contrast", ""),
         ("Arterial and venous", ""),
         ("Heart", ""),
+        ("Liver pre-TACE", ""),
+        ("PRE OP portal venous", "portal-venous"),
     ],
 )
 def test_a_description_proposes_a_phase(tmp_path, description, phase):
@@ -32,6 +34,11 @@ def test_a_description_proposes_a_phase(tmp_path, description, phase):
 )
 def test_time_after_the_bolus_proposes_a_phase(tmp_path, time, phase):
     assert phases(tmp_path, IODINE | {"ContrastBolusStartTime": "100000", "AcquisitionTime": time}) == [phase]
+
+
+@pytest.mark.parametrize("time", ["000000", "093000", "150000"])
+def test_a_blanked_bolus_time_is_no_evidence(tmp_path, time):
+    assert phases(tmp_path, IODINE | {"ContrastBolusStartTime": "000000", "AcquisitionTime": time}) == [""]
 
 
 def test_passes_of_one_series_follow_their_order_not_their_shared_description(tmp_path):
