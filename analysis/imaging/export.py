@@ -10,14 +10,13 @@ from tempfile import NamedTemporaryFile
 from typing import IO
 from zipfile import ZipFile
 
-import SimpleITK as sitk
 from pydicom import Dataset
 
 from analysis.imaging.export_report import measurement_report
 from analysis.imaging.export_segments import segmentation
 from analysis.imaging.export_sources import Sources, find_sources
 from analysis.imaging.export_values import ExportedScan, Finding, Heading, Line, Outline, plain_text
-from analysis.imaging.files import to_itk
+from analysis.imaging.nifti_writer import write_nifti
 from analysis.imaging.volume import Volume
 
 __all__ = ["ExportedScan", "Finding", "Heading", "Line", "Outline", "write_export"]
@@ -114,11 +113,8 @@ class _Export:
         return sources
 
     def _add_volume(self, path: str, volume: Volume, description: str) -> None:
-        image = to_itk(volume)
-        if self.heading.simulated:
-            image.SetMetaData("ITK_FileNotes", "simulated")
         with NamedTemporaryFile(dir=self.scratch, suffix=".nii.gz") as draft:
-            sitk.WriteImage(image, draft.name)
+            write_nifti(volume, Path(draft.name), "simulated" if self.heading.simulated else "")
             self._copy(draft.file, self.named(path), Path(draft.name).stat().st_size)
         self.listing.append(f"{self.named(path)}: {description}")
 

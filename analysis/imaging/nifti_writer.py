@@ -11,13 +11,14 @@ from analysis.imaging.volume import Volume
 _TO_RAS = np.array([-1.0, -1.0, 1.0])
 
 
-def write_nifti(volume: Volume, path: Path) -> None:
+def write_nifti(volume: Volume, path: Path, description: str = "") -> None:
     geometry, affine = volume.geometry, np.eye(4)
     steps = np.array(geometry.axes) * np.array(geometry.spacing)[:, None]
     affine[:3] = (np.vstack([steps[::-1], geometry.origin]) * _TO_RAS).T
     header = Nifti1Header()
     header.set_data_dtype(volume.voxels.dtype)
     header.set_data_shape(geometry.shape[::-1])
+    header["descrip"] = description.encode()
     header.set_xyzt_units("mm")
     header.set_qform(affine, code="scanner")
     header.set_sform(affine, code="scanner")
