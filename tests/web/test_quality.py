@@ -1,11 +1,13 @@
 from html import unescape
 
+import numpy as np
 import pytest
 from django.core.exceptions import PermissionDenied
 from django.urls import reverse
 
 from analysis.errors import InputError
 from tests.analysis.imaging.dicom_studies import ct_series
+from tests.analysis.imaging.test_voxel_files import nifti
 from tests.web.test_scans import take_in, zipped
 from trialweb.audit.models import AuditEntry
 from trialweb.scans import quality
@@ -28,6 +30,13 @@ def test_a_failed_scan_is_measured_only_once_waived(cast, client):
     assert AuditEntry.objects.first().reason == "The mass is 80 mm"
     client.force_login(cast.monitor)
     assert "QC fail, waived" in client.get(baseline.patient.get_absolute_url()).text
+
+
+def test_thick_sagittal_slices_fail_in_a_nifti_file_too(cast):
+    baseline = cast.timepoint(cast.patient(), -7)
+    take_in(cast, baseline, nifti(affine=np.diag([12, 0.7, 0.7, 1])))
+    ((_, why),) = quality.unreadable_scans(cast.trial, cast.trial.patients.all())
+    assert "12 mm thick" in why
 
 
 def test_what_is_wrong_with_every_scan_of_a_study_is_said_once(cast, client):

@@ -138,11 +138,13 @@ def _waiver(scan: Scan, failed: list[str]) -> Waiver | None:
 
 
 def _technique(scan: Scan) -> Technique:
-    facts = scan.acquisition
+    facts, grid = scan.acquisition, scan.geometry
+    thickness = max(facts.get("slice_thickness_mm") or 0, 0) or None
     return Technique(
         modality=scan.modality,
-        step_mm=scan.geometry.spacing[0],
-        thickness_mm=max(facts.get("slice_thickness_mm") or 0, 0) or None,
+        # NIfTI and NRRD are stored as axial slices, whichever way their own thick ones ran.
+        step_mm=grid.spacing[0] if thickness else max(grid.spacing[0], grid.spacing[grid.reading_axes[0]]),
+        thickness_mm=thickness,
         kernel=facts.get("kernel") or "",
         phase=scan.phase or scan.proposed_phase,
         contrast=facts.get("contrast_given"),
@@ -152,9 +154,9 @@ def _technique(scan: Scan) -> Technique:
 def unreadable_scans(trial: Trial, patients: QuerySet[Patient]) -> list[tuple[Scan, str]]:
     """Each with why. Only thick or widely spaced slices can fail, so the others are never loaded."""
     protocol = protocol_of(trial.pk)
-    doubtful = Q(grid__spacing__0__gt=protocol.thickness_mm) | Q(
-        acquisition__slice_thickness_mm__gt=protocol.failing_thickness_mm
-    )
+    doubtful = Q(acquisition__slice_thickness_mm__gt=protocol.failing_thickness_mm)
+    for axis in range(3):
+        doubtful |= Q(**{f"grid__spacing__{axis}__gt": protocol.thickness_mm})
     scans = Scan.objects.filter(doubtful, study__superseded_at=None, study__timepoint__patient__in=patients)
     scans = scans.select_related("study__timepoint").defer("sop_instance_uids", "study__report")
     found = ((scan, unwaived_failures(scan, protocol)) for scan in scans.prefetch_related("waivers"))
