@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from datetime import date
+from itertools import filterfalse
 
 from pydicom import uid
 
@@ -34,6 +35,10 @@ _WEIGHTING_NUMBERS = ("EchoTime", "EffectiveEchoTime", "EchoNumbers", "Diffusion
 _WEIGHTING_TERMS = ("ComplexImageComponent", "SequenceName")
 # MR scanners seldom flag a scout in ImageType.
 _MR_SCOUT = re.compile(r"locali[sz]er|scout|^survey|\bloc\b", re.I)
+# What de-identifiers write for everyone, which would make all of a site's patients one.
+_PLACEHOLDER = re.compile(
+    r"([\W_0x]|anon(ym(ous|i[sz]ed))?|de.?identified|removed|unknown|none|patient)*", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -86,7 +91,7 @@ class Inventory:
         series = None
         try:
             header = _read_header(member)
-            patient = header.text("PatientID") or header.text("PatientName")
+            patient = _patient_of(header)
             self.patients |= {patient} - {""}
             if reason := _why_not_a_scan(header):
                 self.report.record(member.position, Outcome.SET_ASIDE, reason)
@@ -132,7 +137,9 @@ class Inventory:
         is_mask = series.modality in ("SEG", "RTSTRUCT")
         frames = [] if is_mask else _read_frames(member, header, series)
         # Some de-identifiers give every slice the same UID, so the UID alone does not make a copy.
-        places = tuple((frame.plane.origin, frame.acquisition, frame.order) for frame in frames)
+        places = tuple(
+            (frame.plane.origin, frame.weighting, frame.acquisition, frame.order) for frame in frames
+        )
         first = self._seen.setdefault((series, header.text("SOPInstanceUID"), places), member.position)
         if first != member.position:
             self.report.record(member.position, Outcome.DUPLICATE, f"a copy of file {first}")
@@ -164,6 +171,11 @@ def _read_header(member: Member) -> Elements:
     return parse(member.read(), pixels=False).elements
 
 
+def _patient_of(header: Elements) -> str:
+    texts = map(header.text, ("PatientID", "PatientName"))
+    return next(filterfalse(_PLACEHOLDER.fullmatch, texts), "")
+
+
 def _why_not_a_scan(header: Elements) -> str:
     sop_class, image_type = header.text("SOPClassUID"), header.text("ImageType").upper()
     if not sop_class:
@@ -186,14 +198,15 @@ def _series_of(header: Elements, patient: str) -> Series:
         if not header.text(keyword):
             raise InputError(f"the file is cut short or has no {keyword}")
     number = header.integer("SeriesNumber")
+    # Long ones have been patient IDs.
+    if number is not None and (not 0 <= number < 100_000 or (number >= 1000 and str(number) in patient)):
+        number = None
     return Series(
         patient,
         header.text("StudyInstanceUID"),
         header.text("SeriesInstanceUID"),
         MODALITIES[uid.UID(header.text("SOPClassUID"))],
-        number
-        if number is not None and 0 <= number < 100_000
-        else None,  # Longer ones have been patient IDs.
+        number,
     )
 
 

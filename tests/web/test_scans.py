@@ -159,6 +159,14 @@ def test_the_date_in_the_files_only_raises_a_note(cast, baseline):
     assert str(study.timepoint.date) == "2024-02-23"
 
 
+@pytest.mark.parametrize("source_id", ["MRN8675309", "Site 4 P2"], ids=["in their study", "their code"])
+def test_another_patients_id_raises_a_note(cast, baseline, source_id):
+    take_in(cast, cast.timepoint(cast.patient("P2"), -7), zipped(ct_series()))
+    files = ct_series(OTHER_HEIGHTS, StudyInstanceUID=f"{ROOT}.9", PatientID=source_id)
+    take_in(cast, baseline, zipped(files))
+    assert "another patient" in " ".join(baseline.studies.get().notes)
+
+
 def test_no_source_identifier_reaches_a_file_row_or_log(cast, baseline, caplog):
     caplog.set_level(logging.INFO)
     telling = {

@@ -98,5 +98,9 @@ def _doubts(study: Study, replacing: Study | None) -> Iterator[str]:
             f"The patient ID in these files is not the one in the study at {stranger.timepoint}. "
             "Check that both are of the same person."
         )
+    elif study.source_patient and not known.filter(source_patient=study.source_patient).exists():
+        in_trial = Study.objects.filter(CURRENT, timepoint__patient__trial=study.timepoint.patient.trial_id)
+        if in_trial.filter(source_patient=study.source_patient).exists():
+            yield "The patient ID in these files is the one in a study of another patient. Check whose it is."
     if others.filter(timepoint=study.timepoint).exclude(uid=study.uid).exists():
         yield "This timepoint already had another study."

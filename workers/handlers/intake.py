@@ -9,6 +9,7 @@ from trialweb.jobs.models import Job
 from trialweb.provenance import library_versions
 from trialweb.review import replacements
 from trialweb.review.drafts import follow_quality
+from trialweb.scans.codes import Codes
 from trialweb.scans.models import ImportedMask, Scan, Study
 from trialweb.scans.pseudonyms import keyed_hash, pseudonym_of
 from trialweb.scans.services import add_masks, add_study, refuse_if_elsewhere, scans_at, summary_of
@@ -100,6 +101,9 @@ def _study(job: Job, upload: Upload, study: StagedStudy, timepoint: Timepoint) -
         notes.append(
             "The date in the files is not this timepoint's. The site may have shifted it; check the study."
         )
+    named = {clue.patient for clue in Codes(job.trial).in_patient_id(study.source_id) if clue.is_strong}
+    if named and timepoint.patient_id not in named:
+        notes.append("The patient ID in these files holds the code of another patient. Check whose it is.")
     return Study(
         created_by_id=job.arguments["user"],
         uid=study.uid,

@@ -256,3 +256,14 @@ def test_random_damage_is_reported_and_never_a_crash(tmp_path_factory, changes):
         result = take_in(tmp_path_factory.getbasetemp(), [bytes(damaged), *SOUND[1:]])
         assert len(result.outcomes) == 4
         json.dumps(result.report.to_dict(), allow_nan=False)
+
+
+def test_a_placeholder_id_gives_way_to_the_name_and_alone_is_no_id(tmp_path):
+    other = {"StudyInstanceUID": "1.2.3", "series": 3, "PatientName": "Anonymous^Patient"}
+    result = take_in(tmp_path, ct_series(PatientID="ANON") + ct_series(PatientID="0000", **other))
+    assert [each.source_patient_id for each in result.volumes] == ["Quillfeather^Zebedee", ""]
+
+
+def test_a_patient_id_used_as_the_series_number_is_in_no_label(tmp_path):
+    (volume,) = take_in(tmp_path, ct_series(PatientID="48213", series=48213)).volumes
+    assert (volume.label, volume.name) == ("Unnumbered series", "unnumbered-series")
