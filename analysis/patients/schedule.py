@@ -125,7 +125,7 @@ def _recorded_stops(review: Review) -> Iterator[Stop]:
     for name in ("recurrence", "death", "withdrawal"):
         if (day := review.calendar.day_of(patient.dates.get(name))) is not None:
             yield Stop(day, name)
-    origin = review.calendar.day_of(patient.dates.get(review.protocol.origin.replace("-", "_"))) or 0
+    origin = review.calendar.day_of(patient.dates.get(review.protocol.origin_of())) or 0
     causes = {
         "pfs": "progression or death",
         "ttp": "progression",
