@@ -13,7 +13,7 @@ def in_reading_plane(volume: Volume, region: Region) -> tuple[Volume, Region]:
     across, *within = grid.reading_axes
     order = [across, *sorted(within, key=lambda axis: -nearest[axis])]
     is_reversed = axes[range(3), nearest] < 0
-    flips = np.flatnonzero(is_reversed).tolist()
+    flips = tuple(np.flatnonzero(is_reversed).tolist())
     voxels, mask = (np.flip(array, flips).transpose(order) for array in (volume.voxels, region.voxels))
     offset = np.where(is_reversed, shape - region.offset - region.voxels.shape, region.offset)
     turned = {
