@@ -1,6 +1,7 @@
 """What must hold once the faults are over, and proof that each check can fail."""
 
 import hashlib
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from io import BytesIO
@@ -17,12 +18,23 @@ from trialweb.audit.services import record
 from trialweb.audit.verifying import trail_faults
 from trialweb.jobs.leases import WORKER_LOST
 from trialweb.jobs.models import Job, State
+from trialweb.predictions.refresh import due_predictors
 from trialweb.reads.models import FeatureSet, Mask, Measurement
 from trialweb.scans.models import Scan
 from trialweb.storage import store
 from trialweb.trials.models import Trial
+from workers.sweep import SWEEP_SECONDS
 
 CRASHER = "always crashes"
+
+
+def is_settled() -> bool:
+    """With nothing left for the sweep to ask for, or stopping the workers could catch a job midway."""
+    count = Job.objects.count()
+    if Job.objects.unfinished().exists() or due_predictors().exists():
+        return False
+    time.sleep(2 * SWEEP_SECONDS)
+    return Job.objects.count() == count
 
 
 def problems(clients: Clients, probes: list[int]) -> list[str]:

@@ -55,7 +55,7 @@ def _exercise(installation: Installation, jobs: int, rounds: int, seed: int) -> 
         PROBE.enqueue(trial, checks.CRASHER, act=checks.CRASHER)
         staged = [faults.add_probe(act).pk for act in ("dies while storing", "outlives its lease")]
         _work_under_faults(faults, jobs, rounds)
-        wait_until(lambda: not Job.objects.unfinished().exists(), SETTLING_SECONDS, "the jobs to end")
+        wait_until(checks.is_settled, SETTLING_SECONDS, "the jobs to end")
     kinds = Counter(Job.objects.values_list("kind", flat=True))
     again = Counter(Job.objects.filter(attempt__gt=1).values_list("kind", flat=True))
     print(f"{kinds.total()} jobs: {dict(kinds)}\nRun more than once: {dict(again)}")
