@@ -39,6 +39,13 @@ class Outcome:
     def title(self, protocol: Protocol) -> str:
         return self.wording.format(days=self.horizon(protocol))
 
+    def known_on(self, review: Review) -> int | None:
+        """The horizon in days after treatment start, as visits are counted. A scan that day settles it."""
+        horizon = self.horizon(review.protocol)
+        if horizon is None or self.endpoint == "ttp":
+            return horizon
+        return (review.protocol.start_of(review.subject) or 0) + horizon - 1
+
     def time_to_event(self, review: Review) -> Endpoint | None:
         if self.endpoint == "ttp":
             return review.time_to_progression_after_treatment

@@ -23,6 +23,7 @@ from analysis.response.assessment import Standing, conclude, counted_window, sta
 from analysis.response.best import Window
 from analysis.response.fragility import fragile_calls
 from analysis.response.judging import Judged, judge
+from analysis.response.progression import calls_until
 
 _FROM_CALLS = {
     "pfs": "pfs",
@@ -79,7 +80,7 @@ class Review:
 
     def call_as_of(self, visit: str, criteria: str) -> VisitCall:
         """The call as it was known at that visit, so with nothing back-dated to it."""
-        source = self._sources.of(criteria)
+        source = self._sources.as_of(criteria, visit)
         call = response.assess_as_of(source.subject, visit, criteria, self.protocol)
         return self._caveats.on_call(call, source.note)
 
@@ -90,7 +91,8 @@ class Review:
         if (day, endpoint) not in self._standings:
             review, criteria = (self._liver, "mRECIST") if endpoint == "ttp" else (self, self.pfs_criteria)
             subject = review._sources.of(criteria).subject
-            self._standings[day, endpoint] = standing_as_of(subject, day, criteria, review.protocol)
+            seen = {name: own for name, own in self._visit_days.items() if own <= day}
+            self._standings[day, endpoint] = standing_as_of(subject, seen, criteria, review.protocol)
         return self._standings[day, endpoint]
 
     def endpoint(self, name: str, criteria: str | None = None) -> Endpoint | None:
@@ -170,6 +172,11 @@ class Review:
         return self if same else Review(self.patient, self.reader, protocol, "mRECIST")
 
     @cached_property
+    def _visit_days(self) -> dict[str, int]:
+        """A call's own day is that of its scans, which can fall either side of its visit's."""
+        return {name: self.calendar.day(visit) for name, visit in self.patient.visits.items()}
+
+    @cached_property
     def _subjects(self) -> Subjects:
         return Subjects(self.patient, self.read, self.calendar, self.protocol)
 
@@ -202,12 +209,9 @@ class Review:
 
     def _on_treatment(self, criteria: str) -> list[VisitCall]:
         """The calls up to any new therapy, and short of any visit still to be read."""
-        ends = (
-            self._sources.of(criteria).subject.new_therapy,
-            self._waiting.day - 1 if self._waiting else None,
-        )
-        calls = self.judged(criteria).calls
-        return [call for call in calls if all(end is None or call.day <= end for end in ends)]
+        calls = calls_until(self.judged(criteria).calls, self._sources.of(criteria).subject.new_therapy)
+        waiting = self._waiting
+        return [call for call in calls if not waiting or self._visit_days[call.visit] < waiting.day]
 
     def _assess(self, criteria: str) -> Assessment:
         source = self._sources.of(criteria)

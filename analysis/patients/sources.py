@@ -8,6 +8,7 @@ from analysis.patients.records import VisitKind
 from analysis.patients.subjects import Subjects
 from analysis.response import Role, Subject, check_subject, criteria_label, find_criteria
 from analysis.response.judging import Judged, judge
+from analysis.response.progression import calls_through
 
 Basis = Literal["lesions", "sums", "calls", ""]
 
@@ -39,6 +40,11 @@ class Sources:
             self._chosen[criteria] = source
         return self._chosen[criteria]
 
+    def as_of(self, criteria: str, visit: str) -> Source:
+        """What a later visit shows the sums to lack takes nothing from this one."""
+        source = self.of(criteria)
+        return source if source.basis else self._choose(criteria, visit)
+
     def judged(self, criteria: str) -> Judged:
         if criteria not in self._judged:
             subject = self.of(criteria).subject
@@ -53,7 +59,7 @@ class Sources:
             for (name, _), finding in self._read.findings.items()
         )
 
-    def _choose(self, criteria: str) -> Source:
+    def _choose(self, criteria: str, last_visit: str | None = None) -> Source:
         rules, read = find_criteria(criteria), self._read
         if read.searched:
             return Source("lesions", self.lesions)
@@ -70,13 +76,15 @@ class Sources:
             return Source("lesions", self.lesions)
         if called:
             return Source("calls", self._subjects.of_calls(criteria))
-        if rules.sums_of and self._sums_tell_all(rules.sums_of):
+        if rules.sums_of and self._sums_tell_all(rules.sums_of, last_visit):
             note = f"This is the {criteria_label(rules.sums_of)} sum, which holds no new lesion."
             return Source("sums", self._subjects.of_sums(rules.sums_of, with_calls=False), note)
         return Source("", replace(self.lesions, lesions=(), baseline=None, follow_ups=()))
 
-    def _sums_tell_all(self, criteria: str) -> bool:
+    def _sums_tell_all(self, criteria: str, last_visit: str | None) -> bool:
         """False where a recorded call shows that the reader saw something that the sums lack."""
         if self.of(criteria).basis != "sums":
             return False
-        return not any(call.overruled or call.sum_mm is None for call in self.judged(criteria).calls)
+        calls = self.judged(criteria).calls
+        known = calls_through(calls, next((call for call in calls if call.visit == last_visit), None))
+        return all(call.complete and call.sum_mm is not None and not call.overruled for call in known)

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from analysis.patients.records import DURATIONS
+from analysis.patients.records import DURATIONS, VisitKind
 from analysis.patients.review import Review
 from analysis.response import VisitCall
 
 # Why a patient has no bar in a waterfall.
 GAPS = {
     "unread": "no follow-up has been read",
+    "unjudged": "the read holds nothing that these criteria can judge",
     "calls": "only calls are recorded",
     "no-baseline": "no complete target sum at baseline",
     "outside": "no visit after the start and before a new therapy",
@@ -104,7 +105,9 @@ def _change(call: VisitCall) -> float | None:
 def _gap(review: Review, criteria: str, counted: Sequence[VisitCall]) -> str:
     assessment = review.assessment(criteria)
     if not assessment.visits:
-        return "unread"
+        visits = review.patient.visits
+        is_read = any(visits[name].kind == VisitKind.FOLLOW_UP for name, _ in review.read.calls)
+        return "unjudged" if is_read and not review.basis(criteria) else "unread"
     if review.basis(criteria) == "calls":
         return "calls"
     if not assessment.baseline_sum_mm:

@@ -49,7 +49,7 @@ def settled(
 def _held(whole: Endpoint | None, known: Endpoint | None, until: str) -> Endpoint | None:
     if whole is None or known is None:
         return None
-    if (known.days, known.event) == (whole.days, whole.event):
+    if known.event or (known.days, known.event) == (whole.days, whole.event):
         return whole
     why = f"Censored at {known.visit or 'the start'} {until}."
     return replace(known, why=why, censored_by=CensoredBy.UNFINISHED_READ if whole.event else "")

@@ -1,5 +1,6 @@
 """From one reader's records to calls and endpoints."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -84,18 +85,18 @@ class Standing(NamedTuple):
 
     progressed: bool
     """The latest call was progression, confirmed or not, or time to progression had ended."""
-    ended: float | None
-    """The day on which it had ended."""
+    ended: int | None
+    """The day of the visit at which it had ended."""
 
 
-def standing_as_of(subject: Subject, day: int, criteria: str, protocol: Protocol) -> Standing:
-    """From the visits up to that day, so no later scan can confirm, cancel or back-date anything."""
-    visits = tuple(visit for visit in subject.follow_ups_in_order() if visit.day <= day)
+def standing_as_of(subject: Subject, seen: Mapping[str, int], criteria: str, protocol: Protocol) -> Standing:
+    """From the visits `seen`, with their days, so no later scan can confirm, cancel or back-date anything."""
+    visits = tuple(visit for visit in subject.follow_ups if visit.name in seen)
     known = replace(subject, follow_ups=visits, death=None)
     judged = judge(known, find_criteria(criteria), protocol)
     end = conclude(known, judged).time_to_progression
-    if end and end.event:
-        return Standing(True, (protocol.start_of(known) or 0) + end.days - 1)
+    if end and end.event and end.visit:
+        return Standing(True, seen[end.visit])
     return Standing(bool(judged.calls) and judged.calls[-1].category == Category.PD, None)
 
 

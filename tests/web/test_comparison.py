@@ -29,6 +29,7 @@ from trialweb.reads.digests import Live
 from trialweb.reads.services import Observation, record_finding
 from trialweb.trials.models import CURRENT, Timepoint
 from trialweb.trials.patients import set_covariates
+from trialweb.trials.services import change_settings
 
 
 @pytest.fixture(scope="module")
@@ -183,7 +184,16 @@ def test_the_criteria_are_never_set_against_a_model_that_saw_a_later_scan(cast):
 
 
 def test_a_visit_after_the_outcome_is_known_is_no_prediction(cast):
-    assert "the outcome is known at 183" in reasons(compared(cast, visit="Day 216"))["C00"]
+    assert "the outcome is known at 182" in reasons(compared(cast, visit="Day 216"))["C00"]
+
+
+def test_an_earlier_progression_counts_though_the_visit_is_judged_afresh(cast):
+    change_settings(cast.manager, cast.trial, reason="Amendment", protocol_choices={"pd_persists": False})
+    patient = cast.patient("X1")
+    cast.typed(patient, {-7: 50, 56: 70, 112: 50})
+    scores = {patient.pk: Score(0.5, True, True, None)}
+    found = compared(cast, scores=scores, outcome="alive", visit="Day 112", not_progressed=True)
+    assert reasons(found)["X1"].startswith("Had progressed")
 
 
 def test_a_locked_model_is_judged_uncorrected_on_patients_it_never_met(cast, page):

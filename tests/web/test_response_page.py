@@ -8,6 +8,7 @@ from django.urls import reverse
 from scipy.stats import CensoredData, binomtest, ecdf, logrank
 
 from analysis.errors import InputError
+from tests.web.cast import START, day
 from tests.web.importing import imported
 from tests.web.responding import ACTIVE, CONTROL, tables
 from trialweb.dashboard.figures import response as figures
@@ -181,6 +182,22 @@ def test_undated_calls_give_rates_with_a_warning_and_no_waterfall(cast, open_pag
     assert "2 not shown: only calls are recorded" in page.text
     assert "disease control is understated" in page.text
     assert page.context["rates"][0][1] == [0, 1, 0, 0, 1]
+
+
+def test_a_read_that_these_criteria_cannot_judge_is_not_passed_off_as_unread(cast, open_page):
+    sums = ["patient,visit,date,criteria,sum_mm,response"]
+    for code, call in (("P1", "PR"), ("P2", "PD")):
+        sums += [f"{code},Baseline,{day(-7)},RECIST1.1,50,", f"{code},Week 8,{day(56)},RECIST1.1,30,{call}"]
+    imported(cast, f"patient,treatment_start\nP1,{START}\nP2,{START}", "\n".join(sums))
+    text = open_page(criteria="irRECIST").text
+    assert ("reads of 1 patient hold only sums" in text, "no follow-up read" in text) == (True, False)
+    assert "hold only sums" not in open_page().text
+
+
+def test_a_swimmers_bar_runs_to_the_last_follow_up_though_nobody_has_died(cast, filled, open_page):
+    cast.correct(cast.trial.patients.get(code="A1"), last_alive=day(400))
+    lanes = plotted(open_page(**{"where": "age", "is": "<", "value": "51"}), "swimmer")
+    assert (lanes[-1]["Event"], lanes[-1]["Days from treatment start"]) == ("End of follow-up", 401)
 
 
 def test_recorded_endpoints_alone_give_curves_and_no_rates(cast, open_page):

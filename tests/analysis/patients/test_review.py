@@ -4,6 +4,7 @@ from decimal import Decimal
 import pytest
 
 from analysis.errors import InputError
+from analysis.patients.outcomes import OUTCOMES
 from analysis.patients.records import CallRecord, Duration, FindingRecord
 from analysis.patients.review import Review
 from analysis.response import CRITERIA, Protocol, Status
@@ -67,6 +68,27 @@ def test_a_call_as_of_its_visit_is_not_back_dated():
     found = review(measured("day T1 X1; -7 100 .; 56 100 maybe; 112 100 12"))
     assert found.call_as_of("Day 56", "RECIST1.1").response == "SD"
     assert found.assessment("RECIST1.1").visits[0].response == "PD"
+
+
+@pytest.mark.parametrize("scanned", [50, 56, 60])
+def test_progression_belongs_to_its_visit_whatever_day_it_was_scanned(scanned):
+    called, lesions = summed("PD@56 PD@112"), measured("day T1; -7 100; 56 130; 112 130")
+    called.reads["A"].calls["Day 56", "RECIST1.1"] = CallRecord("PD", when=on(scanned))
+    findings = lesions.reads["A"].findings
+    findings["T1", "Day 56"] = replace(findings["T1", "Day 56"], when=on(scanned))
+    for found in map(review, (called, lesions)):
+        assert [found.standing_as_of(day, "pfs") for day in (56, 112)] == [(True, 56), (True, 56)]
+
+
+@pytest.mark.parametrize(
+    ("origin", "expected"), [("treatment-start", [182, 364, 98]), ("randomisation", [168, 350, 98])]
+)
+def test_an_outcome_is_known_on_the_last_day_that_it_counts(origin, expected):
+    found = review(measured("day T1; -7 100", randomisation=-14), origin=origin)
+    names = ("progression-free", "alive", "tace-susceptible")
+    assert [OUTCOMES[name].known_on(found) for name in names] == expected
+    stable = review(measured(f"day T1; -7 100; {expected[0]} 100", randomisation=-14), origin=origin)
+    assert stable.progression_free is True
 
 
 def test_mrecist_warns_only_where_it_is_in_use():
@@ -141,6 +163,16 @@ class TestUnfinishedReads:
         assert pfs.why == "Censored at Day 28 until Day 56 has a finding for N1."
         assert (ends(record, "ttp"), ends(record, "dor")) == ((29, False), (1, False))
 
+    def test_nor_does_a_label_use_half_a_visit_that_was_scanned_early(self):
+        record = self.in_progress("day T1 N1; -7 100 present; 56 100 .")
+        findings = record.reads["A"].findings
+        findings["T1", "Day 56"] = replace(findings["T1", "Day 56"], when=on(54))
+        assert OUTCOMES["immunotherapy-benefit"].of(review(record))[0] is None
+
+    def test_progression_that_half_a_visit_dates_back_past_missed_visits_is_censored(self):
+        record = self.in_progress("day T1 X1; -7 100 .; 140 100 maybe; 196 130 maybe; 252 . 12")
+        assert ends(record) == (1, False)
+
     def test_nor_does_death(self):
         assert ends(self.in_progress("day T1; -7 100; 56 100; 112 .", death=120)) == (57, False)
 
@@ -193,6 +225,15 @@ class TestSums:
         assert [found.basis(name) for name in CRITERIA] == ["sums", "sums", "sums", "", ""]
         assert "RECIST 1.1 sum" in found.assessment("iRECIST").visits[1].why
         assert found.endpoint("pfs", "Choi") is None
+
+    def test_a_later_new_lesion_does_not_take_away_an_earlier_immune_call(self):
+        found = review(summed("100@-7 PR:60@56 PD:60@112"))
+        assert found.call_as_of("Day 56", "irRECIST").response == "irPR"
+        with pytest.raises(InputError, match="Day 112"):
+            found.call_as_of("Day 112", "irRECIST")
+
+    def test_a_sum_called_ne_after_progression_is_no_pseudoprogression(self):
+        assert responses(summed("100@-7 PD:130@56 NE:60@112"), "irRECIST") == ""
 
     def test_a_recorded_pd_stands_where_the_sum_cannot_show_it(self):
         record = summed("100@-7 PD:60@56 50@112")

@@ -204,8 +204,7 @@ class Plots:
         )
 
     def _length(self, patient: Trajectory) -> float:
-        ends = (time.days for name in self.efficacy.endpoints if (time := patient.times.get(name)))
-        return max([0, *patient.days[-1:], *ends])
+        return max([0, *patient.days[-1:], *(time.days for time in patient.times.values())])
 
     def _marks(self, patient: Trajectory) -> list[Mark]:
         categories = self.efficacy.criteria.responses

@@ -74,7 +74,8 @@ def _rates(efficacy: Efficacy, confirmed: bool) -> dict[str, Any]:
         "calls": [efficacy.criteria.spell(each) for each in categories] if rates else [],
         "rates": [(each, [each.counts[category] for category in categories]) for each in rates],
         "disputed": [(key, each.code) for key, each in efficacy.in_adjudication.items()][:MOST_LISTED],
-        "unread": sum(not each.calls for each in efficacy.patients.values()),
+        "unread": sum(each.gap == "unread" for each in efficacy.patients.values()),
+        "unjudged": sum(each.gap == "unjudged" for each in efficacy.patients.values()),
         "read": sum(bool(each.calls) for each in efficacy.patients.values()),
         "untimed": sum(each.is_untimed for each in efficacy.patients.values()),
     }

@@ -54,7 +54,7 @@ class Entry:
     label: bool | None
     # Of the visit: its own, or the landmark given for it.
     day: float | None
-    # As known at the visit: by its call, or by a progression that the trial recorded by then.
+    # As known at the visit: by the calls so far, or by a progression that the trial recorded by then.
     has_progressed: bool
 
     def time_after_visit(self, endpoint: str) -> tuple[float, bool] | None:
@@ -81,7 +81,6 @@ class Cohort:
             self.patients = list(source.digests(WHOLE_HISTORY).values())
         self.left_out: list[LeftOut] = []
         self._check_question()
-        self._horizon = self.outcome.horizon(self.trial.protocol)
         self._categories = {name: response.find_criteria(name).responses for name in rivals(self.trial)}
         outside = failing(source, question.subgroup)
         found = self._keep([self._enter(each, scores.get(each.pk), outside) for each in self.patients])
@@ -123,7 +122,8 @@ class Cohort:
         calls = dict(zip(self._categories, visit.calls, strict=True))
         day = self.question.landmark(patient.covariates) if visit.day is None else visit.day
         label = patient.labels.get(self.outcome.name)
-        return Entry(patient, score, visit, calls, label, day, self._has_progressed(patient, calls, day))
+        progressed = self._has_progressed(patient, visit, calls, day)
+        return Entry(patient, score, visit, calls, label, day, progressed)
 
     def _fair_visit(self, patient: History) -> Seen:
         visit = _find(patient, self.visit)
@@ -133,7 +133,8 @@ class Cohort:
             raise InputError(f"There is no {self.visit}{among}.")
         if visit.day is not None:
             end, latest = patient.ends.get(self.outcome.endpoint), self.trial.early_visit_days
-            check_early(visit.name, visit.day, self._horizon, latest if self.visit == FIRST else None)
+            known_on = patient.known_on[self.outcome.name]
+            check_early(visit.name, visit.day, known_on, latest if self.visit == FIRST else None)
             ended = end.day if end and end.event else None
             standing = visit.standings.get(self.outcome.endpoint)
             check_still_open(visit.name, visit.day, self.outcome, ended, standing, patient.new_therapy)
@@ -141,9 +142,15 @@ class Cohort:
             raise InputError(why)
         return visit
 
-    def _has_progressed(self, patient: History, calls: dict[str, str], day: float | None) -> bool:
+    def _has_progressed(
+        self, patient: History, visit: Seen, calls: dict[str, str], day: float | None
+    ) -> bool:
         is_ttp = self.outcome.endpoint == "ttp"
-        end = patient.ends.get("ttp" if is_ttp else "pfs")
+        endpoint = "ttp" if is_ttp else "pfs"
+        end, standing = patient.ends.get(endpoint), visit.standings.get(endpoint)
+        # An earlier progression need not show in this visit's call.
+        if standing and standing.progressed:
+            return True
         if end and end.recorded and end.event and day is not None and end.day <= day:
             return True
         # Time to progression is by mRECIST, where the read has it.

@@ -55,6 +55,8 @@ class History(Struct, array_like=True, gc=False):
     labels: dict[str, bool]
     # By outcome: why it does not arise.
     not_asked: dict[str, str]
+    # By outcome: the day from which a visit is too late to predict it.
+    known_on: dict[str, int | None]
     new_therapy: int | None
     # Only where the visits are undated, since one of them may then be the landmark.
     covariates: dict[str, Covariate]
@@ -78,6 +80,7 @@ def _history(most: int | None, dossier: Dossier) -> History:
         {name: end for name in ENDPOINT_TITLES if (end := _end(case, name))},
         {name: label for name, each in OUTCOMES.items() if (label := each.of(review)[0]) is not None},
         {name: why for name, each in OUTCOMES.items() if (why := each.not_asked(review))},
+        {name: each.known_on(review) for name, each in OUTCOMES.items()},
         review.subject.new_therapy,
         {} if case.calendar.has_start else case.covariates,
     )
@@ -89,7 +92,7 @@ def _seen(case: Case, visit: Timepoint) -> Seen:
         check_read(case, visit)
     except InputError as lack:
         unread = str(lack)
-    for name in filter(case.review.basis, names):
+    for name in names:
         # A visit that these criteria have no record of.
         with suppress(InputError):
             calls[name] = case.review.call_as_of(visit.name, name)
