@@ -16,6 +16,7 @@ from trialweb.predictions.design import Design
 from trialweb.predictions.leaderboard import leaderboards
 from trialweb.reads.cases import load_case, load_cases
 from trialweb.trials.models import CURRENT
+from trialweb.trials.services import change_settings
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +74,24 @@ def test_a_named_visit_is_used_only_while_the_outcome_is_open(cast):
     assert "the outcome is known at" in reason(patient, visit="Day 190", **choices)
     assert reason(patient, visit="Week 4", **choices) == "There is no Week 4."
     assert "nothing left to predict" in reason(cast.treated("P2", 60, {112: 70}), visit="Day 112", **choices)
+
+
+def test_the_horizon_counts_from_randomisation_where_the_trial_does(cast):
+    change_settings(cast.manager, cast.trial, reason="Protocol", protocol_choices={"origin": "randomisation"})
+    patient = cast.treated("P1", later={161: 20, 162: 21}, randomisation=day(-20))
+    choices = {"features": "size", "inputs": "visit"}
+    # Randomisation is day 1, so day 183 is 162 days after treatment start.
+    assert cohort_of(patient, visit="Day 161", **choices).rows[0].values == {"sum_mm": 20}
+    assert "the outcome is known at 162" in reason(patient, visit="Day 162", **choices)
+
+
+def test_a_score_read_off_the_models_own_visit_is_counted_in_a_caution(cast):
+    choices = {"features": "size", "inputs": "relative", "outcome": "modified-response"}
+    (caution,) = cohort_of(cast.treated("P1", 20, complete_pathology=False), **choices).cautions
+    assert caution.startswith("For 1 of the 1 patients, the score has no size at pathology")
+    later = cast.treated("P2", 20, {112: 10}, complete_pathology=False)
+    resected = cast.treated("P3", 20, complete_pathology=False, residual_mm=5)
+    assert [cohort_of(each, **choices).cautions for each in (later, resected)] == [[], []]
 
 
 def test_each_outcome_has_its_own_label(cast):

@@ -12,7 +12,7 @@ from analysis.prediction.study import Row as Values
 from analysis.prediction.study import Study
 from trialweb.predictions.design import BASELINE, IMPORTED, ULTRASOUND, Design
 from trialweb.predictions.sources import Found, Source, source_for
-from trialweb.predictions.visits import check_read, early_visit, has_progressed, time_after
+from trialweb.predictions.visits import check_read, early_visit, has_given_score, has_progressed, time_after
 from trialweb.provenance import fingerprint, json_numbers
 from trialweb.reads.cases import Case
 from trialweb.trials.models import Timepoint
@@ -94,6 +94,12 @@ class Cohort:
                 f"{settled} of the {len(worse)} patients with the worse outcome had already progressed at "
                 "the visit. Calling them is no prediction, and may raise the AUC. The compare page can leave "
                 "them out."
+            )
+        scored = self.rows if outcome.name == "modified-response" else []
+        if settled := sum(has_given_score(row.case, row.visit) for row in scored):
+            cautions.append(
+                f"For {settled} of the {len(scored)} patients, the score has no size at pathology and is "
+                "read off the visit or an earlier one. Calling them is no prediction, and may raise the AUC."
             )
         if self.design.features == IMPORTED:
             cautions.append(

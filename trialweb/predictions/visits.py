@@ -19,7 +19,7 @@ def early_visit(case: Case, outcome: Outcome, which: str = FIRST) -> Timepoint:
     )
     if visit is None:
         raise InputError(f"There is no {'follow-up after treatment start' if which == FIRST else which}.")
-    horizon = outcome.horizon(case.trial.protocol)
+    horizon = outcome.known_on(case.review)
     if case.calendar.has_start:
         day, endpoint = case.day(visit), outcome.time_to_event(case.review)
         check_early(visit.name, day, horizon, case.trial.early_visit_days if which == FIRST else None)
@@ -55,6 +55,12 @@ def has_progressed(case: Case, outcome: Outcome, visit: Timepoint | None) -> boo
     """For a patient whose outcome is progression: whether that was already known at the visit."""
     is_timed = visit is not None and case.calendar.has_start and outcome.endpoint in ("pfs", "ttp")
     return is_timed and time_after(case, outcome, visit) is None
+
+
+def has_given_score(case: Case, visit: Timepoint | None) -> bool:
+    """Whether the modified response score takes its last size from this visit or an earlier one."""
+    last = next(each.visit for each in case.review.labels if each.name == "modified_responder")
+    return bool(visit and last and case.calendar.day(case.record.visits[last]) <= case.day(visit))
 
 
 def at_risk(days: float, event: bool, standing: Standing | None) -> tuple[float, bool] | None:
