@@ -22,6 +22,7 @@ from trialweb.predictions.refresh import statuses
 from trialweb.reads.cases import load_cases
 from trialweb.reads.extraction import request_features
 from trialweb.trials.models import CURRENT, Trial
+from trialweb.trials.patients import set_covariates
 from trialweb.trials.services import add_member
 from workers.runner import run_job
 
@@ -157,11 +158,29 @@ def test_a_locked_model_says_when_its_inputs_are_blank_far_out_or_changed(cast, 
     assert "check the unit: signal" in predictor.predictions.get(patient=far).why
     assert "were changed" not in " ".join(fresh(predictor).cautions)
     put_features(changed, changed.imported_features.get().values | {"signal": 0.25})
-    Trial.objects.filter(pk=cast.trial.pk).update(pfs_criteria="irRECIST")
+    Trial.objects.filter(pk=cast.trial.pk).update(
+        pfs_criteria="irRECIST", protocol_choices={"origin": "randomisation"}
+    )
     settle()
     cautions = " ".join(fresh(predictor).cautions)
     assert "inputs of 1 patients in the validation were changed" in cautions
     assert "This trial now uses irRECIST" in cautions
+    assert "counted from randomisation" in cautions
+
+
+def test_a_locked_models_prediction_follows_an_input_that_leaves_its_score_alone(cast, patients):
+    predictor = trained(
+        cast, Design.of("forward-knn", features="none", covariates=["age"], outcome=QUICK.outcome)
+    )
+    services.lock_model(cast.statistician, predictor, predictor.model.pk)
+    (new,) = enrol(cast.coordinator, cast.trial, 1, prefix="N")
+    found = []
+    for age in (90.0, 95.0):
+        set_covariates(cast.coordinator, new, {"age": age})
+        settle()
+        found.append(predictor.predictions.get(CURRENT, patient=new))
+    assert found[0].score == found[1].score
+    assert [each.inputs for each in found] == [{"age": 90}, {"age": 95}]
 
 
 def test_asking_again_after_a_failure_starts_afresh(cast, patients):

@@ -14,13 +14,13 @@ from trialweb.predictions.storing import (
     Origin,
     Scored,
     add_predictions,
+    hash_inputs,
     identifying,
     mark_checked,
     notes_on,
     outcome_rules,
     supersede,
 )
-from trialweb.provenance import fingerprint
 from trialweb.trials.changes import worker_change
 from trialweb.trials.models import CURRENT
 
@@ -63,7 +63,7 @@ def apply_locked(predictor: Predictor, revision: int, cohort: Cohort) -> Callabl
 
 
 def _as_in_training(model: Model, row: Row, own: Prediction) -> Result:
-    if own.inputs_hash != fingerprint(identifying(model, row.values)):
+    if own.inputs_hash != hash_inputs(model, row.values):
         raise InputError(CHANGED)
     result = Result.model_validate(own, from_attributes=True)
     # The folds' models are gone, so a repeat that is new or has changed cannot be scored fairly.
@@ -72,9 +72,9 @@ def _as_in_training(model: Model, row: Row, own: Prediction) -> Result:
 
 
 def _score(model: Model, row: Row, seen_inputs: set[str]) -> Result:
-    values = identifying(model, row.values)
-    measured = sum(isinstance(value, float) and not value.is_integer() for value in values.values())
-    if measured >= FEWEST_TO_MATCH and fingerprint(values) in seen_inputs:
+    values = identifying(model, row.values).values()
+    measured = sum(isinstance(value, float) and not value.is_integer() for value in values)
+    if measured >= FEWEST_TO_MATCH and hash_inputs(model, row.values) in seen_inputs:
         raise InputError(TWIN)
     code = row.case.patient.code
     result = model.predict({code: row.values}, {code: row.batch} if row.batch else {})[code]
@@ -114,12 +114,12 @@ def _store(
     with worker_change(predictor.trial) as change:
         if not mark_checked(predictor, revision, notes):
             return
-        current = predictor.predictions.filter(CURRENT)
+        current, fitted = predictor.predictions.filter(CURRENT), Model.from_stored(model.parameters)
         stored = {
-            _key(_origin(each), Result.model_validate(each, from_attributes=True)): each.pk
+            _key(_origin(each), each.inputs_hash, Result.model_validate(each, from_attributes=True)): each.pk
             for each in current.prefetch_related(*LINKS)
         }
-        wanted = {_key(each.origin, each.result): each for each in scored}
+        wanted = {_key(each.origin, hash_inputs(fitted, each.values), each.result): each for each in scored}
         withdrawn = supersede(current.filter(pk__in=[stored[key] for key in stored.keys() - wanted.keys()]))
         new = [each for key, each in wanted.items() if key not in stored]
         add_predictions(predictor, model, new)
@@ -132,7 +132,7 @@ def _origin(prediction: Prediction) -> Origin:
     return Origin(prediction.patient_id, prediction.timepoint_id, **links)
 
 
-def _key(origin: Origin, result: Result) -> tuple[object, ...]:
+def _key(origin: Origin, inputs_hash: str, result: Result) -> tuple[object, ...]:
     sources = (frozenset(getattr(origin, name)) for name in LINKS)
     repeats = frozenset((name, round(each.score, 12)) for name, each in result.repeats.items())
-    return origin.patient_id, origin.timepoint_id, round(result.score, 12), repeats, *sources
+    return origin.patient_id, origin.timepoint_id, inputs_hash, round(result.score, 12), repeats, *sources

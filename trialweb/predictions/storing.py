@@ -59,8 +59,13 @@ def identifying(model: Model, values: Values) -> Values:
     }
 
 
+def hash_inputs(model: Model, values: Values) -> str:
+    return fingerprint(identifying(model, values))
+
+
 def outcome_rules(trial: Trial) -> str:
-    return f"{trial.pfs_criteria}, with the {trial.censoring_rules} censoring rules"
+    origin = ", counted from randomisation" if trial.protocol.origin == "randomisation" else ""
+    return f"{trial.pfs_criteria}, with the {trial.censoring_rules} censoring rules{origin}"
 
 
 def notes_on(cohort: Cohort) -> dict[str, Any]:
@@ -153,7 +158,7 @@ def new_predictions(predictor: Predictor, model: TrainedModel, scored: list[Scor
             model=model,
             patient_id=origin.patient_id,
             timepoint_id=origin.timepoint_id,
-            inputs_hash=fingerprint(identifying(fitted, values)),
+            inputs_hash=hash_inputs(fitted, values),
             inputs=values if len(values) <= SHORT_ROW else {},
             label=label,
             **result.model_dump(mode="json"),
