@@ -13,6 +13,7 @@ from analysis.tables.templates import TEMPLATES
 from analysis.tables.writing import csv_text
 from tests.web.cast import day, run_jobs
 from tests.web.importing import imported, upload, worked
+from tests.web.tabular import put_features
 from trialweb.audit.models import AuditEntry
 from trialweb.imports import services
 from trialweb.imports.closing import discard_abandoned_imports
@@ -138,6 +139,17 @@ def test_a_visit_or_lesion_imported_by_mistake_can_be_withdrawn(cast):
     assert [lesion.name for lesion in case_of("007").lesions] == ["L1"]
     with pytest.raises(InputError, match="their own read"):
         withdraw_imported_lesion(cast.coordinator, cast.typed(cast.patient(), {-5: 30}), reason="No")
+
+
+def test_a_withdrawn_visits_features_go_with_its_last_read(cast):
+    rows = "".join(f"P1,{name},Baseline,-3,50\nP1,{name},Week 8,57,45\n" for name in "AB")
+    imported(cast, f"subject,reader,visit,study_day,diameter_mm\n{rows}")
+    case = case_of("P1")
+    for timepoint in case.timepoints:
+        put_features(case.patient, {"entropy": 1.5}, timepoint)
+    for read, left in zip(case.patient.reads.all(), ({"Baseline", "Week 8"}, {"Baseline"}), strict=True):
+        withdraw_imported_visit(cast.coordinator, read, case.timepoints[1], reason="Another patient's")
+        assert {row.timepoint.name for row in case.patient.imported_features.filter(CURRENT)} == left
 
 
 def test_criteria_that_a_lesion_table_names_are_added_to_the_trial(cast):

@@ -192,7 +192,7 @@ def accept_read(request: HttpRequest, trial_id: int, read_id: int, why: ReasonIn
 def withdraw_imported_visit(
     request: HttpRequest, trial_id: int, read_id: int, timepoint_id: int, why: ReasonIn
 ) -> Any:
-    """Take back an imported read's findings and calls at one of its patient's timepoints."""
+    """Take back an imported read's findings and calls at a timepoint. Features go with its last read."""
     access = Access(request, trial_id, Right.ENTER)
     read = access.find(Read, read_id)
     timepoint = found(read.patient.timepoints.all(), timepoint_id)

@@ -28,6 +28,10 @@ def withdraw_imported_visit(actor: User, read: Read, timepoint: Timepoint, *, re
             change.withdraw("finding cleared", measurement)
         for call in timepoint.recorded_calls.filter(CURRENT, read=read):
             change.withdraw("recorded call withdrawn", call)
+        # Features belong to no read, so they stay while any read still has the visit.
+        if not (timepoint.measurements.filter(CURRENT) or timepoint.recorded_calls.filter(CURRENT)):
+            for features in timepoint.imported_features.filter(CURRENT):
+                change.withdraw("imported features withdrawn", features)
 
 
 def _check_imported(read: Read) -> None:
