@@ -71,6 +71,14 @@ def test_a_wrong_mapping_is_refused_by_name(call, mapping, cause):
     assert cause in response.json()["detail"]
 
 
+def test_a_misspelt_part_of_a_mapping_is_refused_and_not_ignored(call):
+    found = call("get", f"imports/{call('post', 'imports', data=files()).json()['id']}").json()
+    found["mappings"]["sizes.csv"]["columns"][3] = {"feild": "size"}
+    path = f"imports/{found['id']}/mappings"
+    response = call("put", path, data=found["mappings"], content_type="application/json")
+    assert (response.status_code, response.json()["detail"][0]["loc"][-1]) == (422, "feild")
+
+
 def test_a_token_only_reads_unless_it_was_made_to_import(call, cast):
     reading = create_token(cast.coordinator, cast.trial, name="R", days=1)
     assert call("post", "imports", token=reading, data=files()).status_code == 403

@@ -7,6 +7,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from ninja import Body, File, Form, Query, Schema, Status, UploadedFile
 from ninja.errors import HttpError
+from pydantic import ConfigDict
 
 from analysis.tables.fields import FIELDS
 from analysis.tables.importing import LAYOUTS, sheet_options
@@ -16,7 +17,7 @@ from trialweb.api.access import private_router
 from trialweb.api.auth import caller_of
 from trialweb.api.contract import answers_with_file
 from trialweb.api.downloads import csv_download
-from trialweb.api.inputs import Id
+from trialweb.api.inputs import Id, In
 from trialweb.api.paging import Page, Paging
 from trialweb.imports import services
 from trialweb.imports.models import Import
@@ -28,23 +29,29 @@ ALL = "trials/{int:trial_id}/imports"
 ONE = ALL + "/{int:import_id}"
 
 
-class ColumnIn(Schema):
+class Verbatim(In):
+    """A sheet's name may end in a space."""
+
+    model_config = ConfigDict(str_strip_whitespace=False)
+
+
+class ColumnIn(In):
     field: str = ""
     options: dict[str, str] = {}
 
 
-class MappingIn(Schema):
+class MappingIn(In):
     layout: str
     columns: list[ColumnIn] = []
     options: dict[str, str] = {}
 
 
-class ExclusionIn(Schema):
+class ExclusionIn(Verbatim):
     rows: dict[str, list[int]]
     reason: str
 
 
-class RestorationIn(Schema):
+class RestorationIn(Verbatim):
     sheet: str
     row: Id
 
@@ -135,7 +142,7 @@ def change_mappings(
 ) -> Any:
     """Replace the mappings of the sheets named, and check again."""
     source = _find(request, trial_id, import_id)
-    chosen = {name: SheetMapping.from_dict(mapping.dict()) for name, mapping in mappings.items()}
+    chosen = {name: SheetMapping.from_dict(mapping.model_dump()) for name, mapping in mappings.items()}
     services.change_mappings(caller_of(request).user, source, chosen)
     return Status(202, source)
 
@@ -153,7 +160,7 @@ def exclude_rows(request: HttpRequest, trial_id: int, import_id: int, exclusion:
 def restore_rows(request: HttpRequest, trial_id: int, import_id: int, restoration: RestorationIn) -> Any:
     """Undo the exclusion that holds this row, and check again."""
     source = _find(request, trial_id, import_id)
-    services.restore_rows(caller_of(request).user, source, **restoration.dict())
+    services.restore_rows(caller_of(request).user, source, **restoration.model_dump())
     return Status(202, source)
 
 

@@ -13,7 +13,7 @@ from trialweb.api import model_files
 from trialweb.api.access import private_router
 from trialweb.api.auth import caller_of
 from trialweb.api.contract import answers_with_file
-from trialweb.api.inputs import Id
+from trialweb.api.inputs import Id, In
 from trialweb.api.paging import Page, Paging
 from trialweb.predictions import services
 from trialweb.predictions.choices import suggested_design
@@ -66,11 +66,11 @@ class WeeklyIn(Schema):
     scanner: str = ""
 
 
-class LockIn(Schema):
+class LockIn(In):
     model_id: Id
 
 
-class ValidationIn(Schema):
+class ValidationIn(In):
     trial: Id
 
 
