@@ -65,7 +65,6 @@ def trajectory(review: Review, criteria: str, *, in_adjudication: bool = False) 
     lowest = min(summed, key=lambda call: call.change_from_baseline_percent or 0, default=None)
     counted = {call.visit for call in window.calls}
     follow_ups = review.judged(criteria).course.follow_ups
-    endpoints = {name: review.endpoint(name, criteria) for name in DURATIONS}
     return Trajectory(
         code=review.patient.code,
         arm=review.patient.arm,
@@ -79,11 +78,22 @@ def trajectory(review: Review, criteria: str, *, in_adjudication: bool = False) 
         days=() if start is None else tuple(_day(call.day, start) for call in calls),
         calls=tuple(call.response for call in calls),
         changes=tuple(map(_change, calls)),
-        times={name: Time(each.days, each.event, each.recorded) for name, each in endpoints.items() if each},
+        times={name: time for name in DURATIONS if (time := _time(review, name, criteria))},
         new_therapy_day=_therapy_day(review),
         recurred="recurrence" in review.patient.dates,
         in_adjudication=in_adjudication,
     )
+
+
+def _time(review: Review, name: str, criteria: str) -> Time | None:
+    if not (endpoint := review.endpoint(name, criteria)):
+        return None
+    days, dates = endpoint.days, review.patient.dates
+    own, common = (dates.get(review.protocol.origin_of(each)) for each in (name, "pfs"))
+    # A recorded time to progression counts from treatment, and shares its curve with derived ones.
+    if endpoint.recorded and own and common:
+        days += (own - common).days
+    return Time(days, endpoint.event, endpoint.recorded)
 
 
 def _day(day: int, start: int) -> int:

@@ -50,7 +50,7 @@ class PatientIn(In):
     last_alive: Date | None = None
     pfs_days: Number | None = Field(None, description="End − start + 1. It replaces the derived endpoint.")
     pfs_event: StrictBool | None = None
-    ttp_days: Number | None = None
+    ttp_days: Number | None = Field(None, description="From the treatment start.")
     ttp_event: StrictBool | None = None
     os_days: Number | None = None
     os_event: StrictBool | None = None

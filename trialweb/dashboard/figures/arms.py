@@ -1,12 +1,11 @@
 """Kaplan-Meier curves by arm."""
 
 from trialweb.dashboard.figures.base import PROVISIONAL, Figure, as_text, marked
-from trialweb.dashboard.figures.comparison import survival_figure
+from trialweb.dashboard.figures.comparison import SURVIVING, survival_figure
 from trialweb.dashboard.figures.response import ARM_COLOURS, arm_colours, legend
 from trialweb.predictions.comparison import Survival as Curves
 from trialweb.reads.efficacy import Efficacy, Survival, steps
 
-SHARES = {"pfs": "Progression-free", "ttp": "Not progressed", "os": "Alive", "rfs": "Recurrence-free"}
 COLUMNS = ("Arm", "Days", "Survival", "Lower 95% limit", "Upper 95% limit", "At risk", "Censored")
 
 
@@ -20,7 +19,7 @@ def arms_figure(efficacy: Efficacy, survival: Survival) -> Figure:
         simulated=trial.simulated,
         colours={as_text(each.arm.title): colours.get(each.arm.name, ARM_COLOURS[0]) for each in shown},
         since="the start" if survival.recorded else trial.protocol.origin.replace("-", " "),
-        share=SHARES[survival.endpoint],
+        share=SURVIVING[survival.endpoint],
     )
     drawn["layout"]["legend"] = legend(efficacy)
     rows = [(each.arm.title, *step) for each in shown for step in steps(each.curve)]

@@ -43,7 +43,7 @@ class PatientForm(forms.Form):
     last_alive = DateField(label="Last known alive")
     pfs_days = DaysField("Recorded PFS, in days", "End − start + 1. Each replaces the derived endpoint.")
     pfs_event = _either("Recorded PFS ended in", "Progression or death", "Censoring")
-    ttp_days = DaysField("Recorded time to progression, in days")
+    ttp_days = DaysField("Recorded time to progression, in days", "From the treatment start.")
     ttp_event = _either("Recorded time to progression ended in", "Progression", "Censoring")
     os_days = DaysField("Recorded overall survival, in days")
     os_event = _either("Recorded overall survival ended in", "Death", "Censoring")
