@@ -27,6 +27,7 @@ DURATIONS = {
     "os": "Overall survival",
     "rfs": "Recurrence-free survival",
 }
+DATED_DURATIONS = ("pfs", "ttp")
 
 
 class VisitKind(StrEnum):
@@ -74,6 +75,8 @@ class Duration:
 
     days: float
     event: bool
+    end: datetime.date | None = field(default=None, compare=False)
+    """Where the trial gave that date instead of the days. Only those of `DATED_DURATIONS` can have one."""
 
 
 @dataclass(slots=True)

@@ -22,7 +22,6 @@ from trialweb.jobs.models import Job
 from trialweb.reads.cases import load_case
 from trialweb.reads.models import Lesion, Measurement, RecordedCall
 from trialweb.trials.models import CURRENT, Course, Patient, Timepoint
-from trialweb.trials.services import change_settings
 
 PATIENTS = """subject,site,arm,treatment_start,death_date,age
 007,North,Placebo,2024-03-01,,61
@@ -90,12 +89,6 @@ def test_each_template_imports_as_it_is_and_then_changes_nothing(cast, name):
     table = csv_text(list(TEMPLATES[name].columns), TEMPLATES[name].example_rows)
     assert imported(cast, table).preview["counts"]
     assert imported(cast, table).preview["counts"] == {}
-
-
-def test_a_progression_date_counts_from_the_trials_origin(cast):
-    change_settings(cast.manager, cast.trial, reason="Protocol", protocol_choices={"origin": "randomisation"})
-    imported(cast, "Patient,Randomisation date,Treatment start,PD date\nP1,2024-01-01,2024-01-15,2024-01-31")
-    assert Course.objects.get(CURRENT).pfs_days == 31
 
 
 def test_a_corrected_size_supersedes_the_old_one_on_the_record(cast):

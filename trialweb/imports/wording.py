@@ -10,6 +10,7 @@ COURSE_NAMES = {
     **MILESTONES,
     **{f"{name}_days": f"{title}, days" for name, title in DURATIONS.items()},
     **{f"{name}_event": f"{title}, event" for name, title in DURATIONS.items()},
+    **{f"{name}_end": f"{title}, last day" for name, title in DURATIONS.items()},
     "complete_pathology": "No invasive cancer at pathology",
     "initial_mm": "Size before treatment, mm",
     "residual_mm": "Size at pathology, mm",

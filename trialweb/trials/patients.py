@@ -1,5 +1,8 @@
 """Changes to patients, their dates and their timepoints."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -7,7 +10,9 @@ from django.db.models import ProtectedError
 
 from analysis.errors import InputError
 from analysis.patients.chronology import ChronologyError, check_chronology
-from analysis.patients.records import DURATIONS, Covariate, PatientRecord, VisitKind
+from analysis.patients.records import DATED_DURATIONS, DURATIONS, Covariate, VisitKind
+from analysis.patients.recounting import recount
+from analysis.response import Protocol
 from analysis.response.checks import MAX_VISITS
 from trialweb.accounts.models import User
 from trialweb.audit.services import snapshot
@@ -26,7 +31,7 @@ def add_patient(
         patient = Patient.objects.create(trial=trial, **_identity(change, trial, None, code, site, arm))
         change.patient_id = patient.pk
         change.log("patient added", patient, after=snapshot(patient))
-        _set_course(change, None, Course(patient=patient, **dates))
+        _set_course(change, None, Course(patient=patient, **dates), trial.protocol)
         return patient
 
 
@@ -40,7 +45,21 @@ def change_patient(
         old = patient.courses.get(CURRENT)
         new = Course(patient=patient, **Course.values_of(old.to_record([])) | dates)
         new.imputed = [name for name in old.imputed if getattr(new, name) == getattr(old, name)]
-        _set_course(change, old, new)
+        for name in DATED_DURATIONS:
+            if any(getattr(new, part) != getattr(old, part) for part in (f"{name}_days", f"{name}_event")):
+                setattr(new, f"{name}_end", None)
+        _set_course(change, old, new, Trial.objects.get(pk=patient.trial_id).protocol)
+
+
+def recount_endpoints(change: Change, trial: Trial) -> None:
+    """After a change of the day that the trial counts from."""
+    dated = Course.objects.filter(CURRENT, patient__trial=trial, pfs_end__isnull=False)
+    for old in dated.select_related("patient__site"):
+        new = Course(patient=old.patient, **Course.values_of(old.to_record([])))
+        try:
+            _set_course(replace(change, patient_id=old.patient_id), old, new, trial.protocol)
+        except InputError as error:
+            raise InputError(f"{old.patient.code}: {error}") from None
 
 
 def set_covariates(actor: User, patient: Patient, values: dict[str, Covariate], *, reason: str = "") -> None:
@@ -129,9 +148,10 @@ def _site(change: Change, trial: Trial, name: str) -> Site | None:
     return known or change.add("site added", Site(trial=trial, name=name))
 
 
-def _check_dates(change: Change, record: PatientRecord) -> None:
+@contextmanager
+def _endpoints_kept_from_sites(change: Change) -> Iterator[None]:
     try:
-        check_chronology(record)
+        yield
     except ChronologyError as error:
         is_about_endpoint = not set(error.fields).isdisjoint(DURATIONS)
         if is_about_endpoint and change.actor and membership_of(change.actor, change.trial_id).is_limited:
@@ -139,14 +159,18 @@ def _check_dates(change: Change, record: PatientRecord) -> None:
         raise
 
 
-def _set_course(change: Change, old: Course | None, new: Course) -> None:
+def _set_course(change: Change, old: Course | None, new: Course, protocol: Protocol) -> None:
     check_fields(new)
     for name in DURATIONS:
         if (getattr(new, f"{name}_days") is None) != (getattr(new, f"{name}_event") is None):
             raise InputError(
                 f"A recorded {name.upper()} needs both its days and whether it ended in an event."
             )
-    _check_dates(change, new.to_record(new.patient.timepoints.all()))
+    record = new.to_record(new.patient.timepoints.all())
+    with _endpoints_kept_from_sites(change):
+        recount(record, old.to_record([]).dates if old else {}, protocol)
+        check_chronology(record)
+    new = Course(patient=new.patient, **Course.values_of(record))
     if snapshot(old) != snapshot(new):
         change.replace("dates recorded", old, new)
 
@@ -166,4 +190,5 @@ def _check_timepoint(change: Change, timepoint: Timepoint) -> None:
             raise InputError(f"This patient already has a timepoint named {other.name}.")
         if other.is_baseline and timepoint.is_baseline:
             raise InputError(f"This patient already has a baseline: {other.name}.")
-    _check_dates(change, timepoint.patient.courses.get(CURRENT).to_record([*others, timepoint]))
+    with _endpoints_kept_from_sites(change):
+        check_chronology(timepoint.patient.courses.get(CURRENT).to_record([*others, timepoint]))

@@ -15,6 +15,7 @@ from trialweb.audit.services import snapshot
 from trialweb.trials import blinding
 from trialweb.trials.changes import Change, check_fields, user_change, worker_change
 from trialweb.trials.models import Assignment, Invitation, Membership, Site, Trial
+from trialweb.trials.patients import recount_endpoints
 from trialweb.trials.roles import Right, Role
 
 INVITATION_LIFETIME = timedelta(days=7)
@@ -54,6 +55,8 @@ def change_settings(actor: User, trial: Trial, *, reason: str, **settings: Any) 
         values = _checked(new, settings)
         blinding.prepare_review_change(change, old, new)
         change.edit("settings changed", trial, **values)
+        if new.protocol.origin != old.protocol.origin:
+            recount_endpoints(change, new)
         change.outdate_results()
 
 

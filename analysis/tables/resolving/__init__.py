@@ -13,7 +13,11 @@ from analysis.tables.resolving.checks import check_dates, check_reads
 from analysis.tables.resolving.faults import Fault, Faults
 from analysis.tables.resolving.grouping import group_visits
 from analysis.tables.resolving.limits import check_limits
-from analysis.tables.resolving.progression import lay_progression_date, without_idle_denials
+from analysis.tables.resolving.progression import (
+    follow_corrected_dates,
+    lay_progression_date,
+    without_idle_denials,
+)
 from analysis.tables.resolving.reads import lay_reads
 from analysis.tables.resolving.timeline import settle_visits
 from analysis.tables.resolving.values import keep_imputed_dates_possible, lay_features, lay_values
@@ -148,6 +152,7 @@ def _build(
     check_limits(facts, faults)
     if faults.blocking:
         return
+    earlier_dates = dict(record.dates)
     lay_values(facts.values, record, faults)
     if faults.blocking:
         return
@@ -165,6 +170,7 @@ def _build(
         return
     keep_imputed_dates_possible(record)
     lay_progression_date(facts.values, record, protocol, faults)
+    follow_corrected_dates(facts.values, record, earlier_dates, protocol, faults)
     rows = {visit.name: group.sources for group, visit in settled.items()}
     check_dates(record, facts, rows, faults, allow_early=allow_early)
     if not faults.blocking:

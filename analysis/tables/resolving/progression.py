@@ -4,16 +4,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
 
+from analysis.patients.chronology import ChronologyError
 from analysis.patients.records import (
+    DATED_DURATIONS,
     MILESTONES,
     CallRecord,
-    Duration,
     FindingRecord,
     PatientRecord,
     ReadRecord,
     VisitKind,
     VisitRecord,
 )
+from analysis.patients.recounting import between, recount
 from analysis.response import Lesion, Protocol, Role, Status, parse_response
 from analysis.tables.facts import CallFact, PatientFact
 from analysis.tables.resolving.faults import Faults
@@ -30,7 +32,7 @@ def lay_progression_date(
     if not said:
         return
     when = faults.agreed("the date of progression", ((fact.value or None, fact.source) for fact in said))
-    starts = {name: record.dates.get(protocol.origin_of(name)) for name in ("pfs", "ttp")}
+    starts = {name: record.dates.get(protocol.origin_of(name)) for name in DATED_DURATIONS}
     death = record.dates.get("death")
     if isinstance(when, date):
         if starts["pfs"] is None or when < starts["pfs"]:
@@ -51,7 +53,20 @@ def lay_progression_date(
         start, (end, event) = starts[name], ends[name]
         # A randomised patient may never have started treatment.
         if start and start <= end:
-            record.durations[name] = Duration(float((end - start).days + 1), event)
+            record.durations[name] = between(start, end, event)
+
+
+def follow_corrected_dates(
+    values: list[PatientFact],
+    record: PatientRecord,
+    earlier_dates: Mapping[str, date],
+    protocol: Protocol,
+    faults: Faults,
+) -> None:
+    try:
+        recount(record, earlier_dates, protocol)
+    except ChronologyError as error:
+        faults.add(str(error), (fact.source for fact in values if fact.group == "date"))
 
 
 def without_idle_denials(calls: list[CallFact], known: PatientRecord) -> list[CallFact]:

@@ -371,6 +371,8 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("rfs_event", models.BooleanField(blank=True, null=True)),
+                ("pfs_end", models.DateField(blank=True, null=True)),
+                ("ttp_end", models.DateField(blank=True, null=True)),
                 ("complete_pathology", models.BooleanField(blank=True, null=True)),
                 (
                     "initial_mm",

@@ -1,7 +1,6 @@
 """A patient's dates, outcomes, covariates and visits."""
 
 from collections.abc import Iterable
-from dataclasses import astuple
 from typing import Any
 
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -11,6 +10,7 @@ from django.db.models.functions import Lower
 
 from analysis.patients.chronology import MAX_DAYS
 from analysis.patients.records import (
+    DATED_DURATIONS,
     DURATIONS,
     MILESTONES,
     Duration,
@@ -28,6 +28,10 @@ def duration_field() -> "models.FloatField[Any, float | None]":
     return models.FloatField(
         null=True, blank=True, validators=[MinValueValidator(0), MaxValueValidator(MAX_DAYS)]
     )
+
+
+def _parts(duration: str) -> tuple[str, ...]:
+    return ("days", "event", "end") if duration in DATED_DURATIONS else ("days", "event")
 
 
 class Course(Versioned):
@@ -52,6 +56,9 @@ class Course(Versioned):
     os_event = models.BooleanField(null=True, blank=True)
     rfs_days = duration_field()
     rfs_event = models.BooleanField(null=True, blank=True)
+    # Where the days were counted from an imported date, and are counted again if the start is corrected.
+    pfs_end = models.DateField(null=True, blank=True)
+    ttp_end = models.DateField(null=True, blank=True)
     complete_pathology = models.BooleanField(null=True, blank=True)
     initial_mm = ExactField()
     residual_mm = ExactField()
@@ -67,7 +74,8 @@ class Course(Versioned):
         values: dict[str, Any] = {name: record.dates.get(name) for name in MILESTONES}
         for name in DURATIONS:
             duration = record.durations.get(name)
-            values[f"{name}_days"], values[f"{name}_event"] = astuple(duration) if duration else (None, None)
+            for part in _parts(name):
+                values[f"{name}_{part}"] = getattr(duration, part) if duration else None
         pathology = {
             name: getattr(record, name) for name in ("complete_pathology", "initial_mm", "residual_mm")
         }
@@ -83,9 +91,9 @@ class Course(Versioned):
             dates={name: when for name in MILESTONES if (when := getattr(self, name))},
             imputed=frozenset(self.imputed),
             durations={
-                name: Duration(days, getattr(self, f"{name}_event"))
+                name: Duration(*(getattr(self, f"{name}_{part}") for part in _parts(name)))
                 for name in DURATIONS
-                if (days := getattr(self, f"{name}_days")) is not None
+                if getattr(self, f"{name}_days") is not None
             },
             complete_pathology=self.complete_pathology,
             initial_mm=self.initial_mm,
