@@ -1,14 +1,14 @@
 """Two tiny simulated trials that hold every kind of stored thing, entered through the real services."""
 
 import numpy as np
-from allauth.mfa.totp.internal.auth import generate_totp_secret
+from allauth.mfa.recovery_codes.internal.auth import RecoveryCodes
+from allauth.mfa.totp.internal.auth import TOTP, generate_totp_secret
 
 from analysis.simulation.ultrasound import PHANTOM, simulate_frames
 from tests.web.cast import COHORT, START, Cast, day, run_jobs, settle
 from tests.web.disputing import PASSWORD, Panel
 from tests.web.importing import imported
 from tests.web.sonography import SCANNER, SHAPE, outlined
-from trialweb.accounts import two_factor
 from trialweb.api.services import LONGEST_DAYS, create_token
 from trialweb.cuts.services import request_cut
 from trialweb.predictions.design import IMPORTED, Design
@@ -35,7 +35,8 @@ def fill():
     review.hold()
     settle()
     discard_finished_uploads()
-    two_factor.turn_on(cast.manager, key := generate_totp_secret())
+    TOTP.activate(cast.manager, key := generate_totp_secret())
+    RecoveryCodes.activate(cast.manager)
     trials = (cast.trial, review.trial)
     return {
         "username": cast.manager.username,
@@ -67,6 +68,7 @@ def import_cohort(cast):
         values = noise.normal(size=10) + np.repeat([2.5 * (last_day > 183), 0], [2, 8])
         features.append(",".join([code, *(f"{value:.3f}" for value in values)]))
     imported(cast, *map("\n".join, (subjects, lesions, features)))
+    imported(cast, f"subject,treatment_start,progression_date\nD1,{START},{day(90)}")
 
 
 def train(cast):
