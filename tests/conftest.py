@@ -1,7 +1,12 @@
+import fcntl
+import json
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.system.demo import FinishedDemo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -16,6 +21,22 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the public reference data in ../shared/data is absent")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def finished_demo(request, tmp_path_factory):
+    """Made once for all of a run's processes, since it takes a minute."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if hasattr(request.config, "workerinput") else own) / "finished-demo"
+    folder.mkdir(exist_ok=True)
+    with (folder / "facts.json").open("a+") as facts:
+        fcntl.flock(facts, fcntl.LOCK_EX)
+        facts.seek(0)
+        if made := facts.read():
+            return FinishedDemo(**json.loads(made))
+        demo = FinishedDemo.make(folder)
+        json.dump(asdict(demo), facts)
+        return demo
 
 
 def pytest_addoption(parser):

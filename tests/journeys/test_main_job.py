@@ -10,9 +10,9 @@ from urllib.request import Request, urlopen
 import pytest
 from playwright.sync_api import expect
 
-from tests.server import running
+from tests.system.demo import demo as small_demo
+from tests.system.visitor import PASSWORD
 
-SMALL_DEMO = ("--trials", "ct", "--patients", "26")
 PIXEL_MM = 0.703125
 IMAGE = ((512 * PIXEL_MM, 512 * PIXEL_MM), (512, 512))
 PORTAL_VENOUS = "acquisition 2 of 2"
@@ -22,15 +22,15 @@ SLICES = {"Baseline": [18, 75, 75], "Week 10": [20, 79, 115]}
 
 
 @pytest.fixture
-def demo(shared_data, browser, tmp_path_factory):
-    with running(tmp_path_factory.mktemp("demo"), "demo", *SMALL_DEMO) as server:
+def demo(shared_data, browser, finished_demo):
+    with finished_demo.copy() as folder, small_demo(folder) as server:
         yield server
 
 
 def test_a_real_patient_goes_from_dicom_to_the_export(demo, visit, shared_data):
     def signed_in(username):
         visitor = visit(demo.url)
-        visitor.sign_in(username, demo.password(username))
+        visitor.sign_in(username, PASSWORD if username == "demo-reader" else demo.password(username))
         visitor.follow("Immunotherapy against chemotherapy")
         visitor.follow("Patients")
         return visitor

@@ -2,28 +2,31 @@
 
 import re
 import shutil
-import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack
 from html import unescape
-from pathlib import Path
 from types import SimpleNamespace
 
 import psycopg
 import pytest
 
 from tests.server import MANAGE, free_port, running, wait_until
+from tests.system.demo import (
+    ACCOUNTS,
+    PATIENTS,
+    coordinator,
+    demo,
+    table,
+    wait_for_patients,
+    wait_for_predictions,
+)
 from tests.system.servers import postgresql, postgresql_programs, redis_server
-from tests.system.visitor import PASSWORD, Visitor
 from trialweb.exports import TABLES
 
-# The fewest that leave enough patients with a known outcome to train on.
-PATIENTS = 26
 # Two for every five. They are too few to train on, which keeps this quick.
 BREAST_PATIENTS = 10
 ULTRASOUND_TABLES = ("ultrasound", "ultrasound-changes")
-ACCOUNTS = ("demo-coordinator", "demo-reader", "demo-statistician")
 # A trial this small may have too few events for them, or nobody to leave out.
 MAY_BE_EMPTY = ("left-out", "calibration", "added-value")
 # These need ultrasound, which the CT trial lacks.
@@ -38,38 +41,6 @@ NOT_FOR_CT += (
     "reader-workload",
 )
 PAGES = ("patients/", "", "compare/", "models/", "jobs/", "export/", "audit/", "members/", "settings/")
-
-
-def demo(folder, *trials, **options):
-    return running(folder, "demo", "--trials", "ct", *trials, "--patients", str(PATIENTS), **options)
-
-
-def coordinator(server):
-    return Visitor(server).sign_in("demo-coordinator", server.password("demo-coordinator"))
-
-
-def table(visitor, name, trial=1):
-    page = visitor.json(f"/api/v1/trials/{trial}/{name}?limit=10000")
-    rows = page["items"]
-    while page["next"]:
-        page = visitor.json(f"/api/v1/trials/{trial}/{name}?limit=10000&offset={len(rows)}")
-        rows += page["items"]
-    return rows
-
-
-def wait_for_patients(visitor, count):
-    wait_until(lambda: len(table(visitor, "patients")) >= count or time.sleep(0.5), 120, f"{count} patients")
-
-
-def wait_for_predictions(visitor):
-    def finished():
-        time.sleep(0.5)
-        activity = visitor.json("/trials/1/activity.json")
-        assert not activity["failed"], "a job failed"
-        rows = [] if activity["unfinished"] else table(visitor, "predictions")
-        return rows and not any(row["stale"] for row in rows)
-
-    wait_until(finished, 240, "the demo to finish")
 
 
 def check_ultrasound(visitor):
@@ -110,49 +81,35 @@ def comparable(rows):
 
 
 @pytest.fixture(scope="module")
-def on_sqlite():
-    """Killed part way, then started again with the web process listing what it imports."""
-    with tempfile.TemporaryDirectory(prefix="trialweb-system-") as name:
-        with demo(Path(name), JOB_LEASE_SECONDS=10) as first:
-            visitor, passwords = coordinator(first), [first.password(account) for account in ACCOUNTS]
-            wait_for_patients(visitor, 8)
-            interrupted_at = len(table(visitor, "patients"))
-            new = {"old_password": passwords[1], "new_password1": PASSWORD, "new_password2": PASSWORD}
-            Visitor(first).sign_in(ACCOUNTS[1], passwords[1]).submit("/accounts/password/", **new)
-            first.process.kill()
-        with demo(Path(name), launcher=("-X", "importtime", MANAGE)) as second:
-            visitor = coordinator(second)
-            wait_for_predictions(visitor)
-            tables, trials = browse(visitor), visitor.json("/api/v1/trials")["count"]
-        return SimpleNamespace(
-            passwords=passwords,
-            interrupted_at=interrupted_at,
-            output=second.output,
-            tables=tables,
-            trials=trials,
-        )
+def on_sqlite(finished_demo):
+    """Started once more, with the web process listing what it imports."""
+    with finished_demo.copy() as folder, demo(folder, launcher=("-X", "importtime", MANAGE)) as server:
+        visitor = coordinator(server)
+        tables, trials = browse(visitor), visitor.json("/api/v1/trials")["count"]
+        return SimpleNamespace(tables=tables, trials=trials, output=server.output)
 
 
-def test_an_interrupted_demo_is_reused_and_finishes(on_sqlite):
-    assert on_sqlite.interrupted_at < PATIENTS
-    assert "reused" in on_sqlite.output and on_sqlite.trials == 1
+def test_an_interrupted_demo_is_reused_and_finishes(finished_demo, on_sqlite):
+    assert finished_demo.interrupted_at < PATIENTS
+    assert "reused" in finished_demo.output and on_sqlite.trials == 1
     codes = sorted(row["patient"] for row in on_sqlite.tables["patients"])
     assert codes == [f"SIM-{number:03}" for number in range(1, PATIENTS + 1)]
     assert len({row["patient"] for row in on_sqlite.tables["predictions"] if row["out_of_fold"]}) >= 20
-    assert "Traceback" not in on_sqlite.output
+    assert "Traceback" not in finished_demo.output + on_sqlite.output
 
 
-def test_a_second_start_prints_only_the_passwords_that_still_work(on_sqlite):
-    assert [password in on_sqlite.output for password in on_sqlite.passwords] == [True, False, True]
+def test_a_second_start_prints_only_the_passwords_that_still_work(finished_demo):
+    assert [password in finished_demo.output for password in finished_demo.passwords] == [True, False, True]
 
 
-def test_demo_passwords_differ_by_account_and_installation(on_sqlite, folder):
+def test_demo_passwords_differ_by_account_and_installation(finished_demo, folder):
     with running(folder, "demo", "--workers", "0") as other:
-        assert len({*on_sqlite.passwords, *map(other.password, ACCOUNTS)}) == 6
+        assert len({*finished_demo.passwords, *map(other.password, ACCOUNTS)}) == 6
 
 
-def test_the_web_process_imports_no_heavy_imaging_library(on_sqlite):
-    imported = set(re.findall(r"^import time:.*\| +(\w+)", on_sqlite.output, re.MULTILINE))
+def test_the_web_process_imports_no_heavy_imaging_library(finished_demo, on_sqlite):
+    output = finished_demo.output + on_sqlite.output
+    imported = set(re.findall(r"^import time:.*\| +(\w+)", output, re.MULTILINE))
     assert "django" in imported and not imported & {"radiomics", "SimpleITK"}
 
 

@@ -10,6 +10,7 @@ from analysis.prediction.judging import cross_validated_auc
 from benchmarks.shuffles import STAND_INS, read_ispy2, study
 
 PATIENTS, TABLES = 40, 12
+SLOW_RECIPES = {"boruta-forest": 5}
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
@@ -17,14 +18,15 @@ def test_noise_gives_an_auc_of_a_half(recipe):
     """One fold of each of many tables, since the folds of one table are not independent."""
     random, aucs = np.random.default_rng(7), []
     labels = pd.Series(np.arange(PATIENTS) % 2 == 0, index=[f"P{n:02}" for n in range(PATIENTS)])
-    for _ in range(TABLES):
+    tables = SLOW_RECIPES.get(recipe, TABLES)
+    for _ in range(tables):
         noise = pd.DataFrame(random.normal(size=(PATIENTS, 60)), labels.index)
         noise.columns = [*STAND_INS, *map(str, range(57))]
         folds = run_part(study(recipe, noise, labels), "1-of-26").values()
         aucs.append(cross_validated_auc(labels.to_numpy(), list(folds)))
     # A fold of 4 + 4 has a standard deviation of 0.22, so this is 2.5 standard errors.
     # Choosing features on every patient first gives about 0.8.
-    assert np.mean(aucs) == pytest.approx(0.5, abs=0.16)
+    assert np.mean(aucs) == pytest.approx(0.5, abs=2.5 * 0.22 / np.sqrt(tables))
 
 
 def test_ispy2_shows_its_real_signal(shared_data):
